@@ -1,0 +1,13 @@
+"""Exact, fast guided decoding for vLLM and SGLang."""
+
+from oc_backend.errors import ConstraintError, LimitError, MalformedError, UnsatisfiableError, UnsupportedError
+from oc_backend.limits import Limits
+
+__all__ = [
+    "ConstraintError",
+    "LimitError",
+    "Limits",
+    "MalformedError",
+    "UnsatisfiableError",
+    "UnsupportedError",
+]

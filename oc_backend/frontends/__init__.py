@@ -1,0 +1,1 @@
+"""One front end for each kind of constraint. Each lowers its input to a `Grammar`."""

@@ -1,0 +1,1 @@
+"""The one intermediate form: rules over lexemes. It knows no vocabulary."""

@@ -1,0 +1,43 @@
+"""Builds the Cython modules. OC_SANITIZE=1 adds AddressSanitizer and UBSan."""
+
+import os
+import platform
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if os.environ.get("OC_SANITIZE") else []
+OPTIMISE = ["-O1", "-g1", "-D_GLIBCXX_SANITIZE_VECTOR"] if SANITIZE else ["-O3", "-g0"]
+# Row loops get an AVX2 clone that the loader picks at run time, so the wheel stays portable.
+CAN_CLONE = platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc"
+SIMD = '__attribute__((target_clones("avx2","default")))' if CAN_CLONE else ""
+
+
+def extension(source: Path) -> Extension:
+    return Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        language="c++",
+        define_macros=[("OC_SIMD", SIMD)],
+        extra_compile_args=["-std=c++17", *OPTIMISE, *SANITIZE],
+        extra_link_args=SANITIZE,
+    )
+
+
+setup(
+    packages=find_packages(include=["oc_backend*"]),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(Path("oc_backend").rglob("*.pyx"))],
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "autotestdict": False,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+)
