@@ -2,6 +2,7 @@
 
 from oc_backend.errors import ConstraintError, LimitError, MalformedError, UnsatisfiableError, UnsupportedError
 from oc_backend.limits import Limits
+from oc_backend.vocabulary import Vocabulary
 
 __all__ = [
     "ConstraintError",
@@ -10,4 +11,5 @@ __all__ = [
     "MalformedError",
     "UnsatisfiableError",
     "UnsupportedError",
+    "Vocabulary",
 ]
