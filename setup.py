@@ -26,7 +26,8 @@ def extension(source: Path) -> Extension:
 
 
 setup(
-    packages=find_packages(include=["oc_backend*"]),
+    packages=[*find_packages(include=["oc_backend*"]), "oc_backend.triton_kernels"],
+    package_dir={"oc_backend.triton_kernels": "triton_kernels"},
     options={"build_ext": {"parallel": os.cpu_count()}},
     ext_modules=cythonize(
         [extension(source) for source in sorted(Path("oc_backend").rglob("*.pyx"))],
