@@ -1,0 +1,46 @@
+"""Regular expressions as users write them, in two dialects: a whole-text match, and JSON Schema's search."""
+
+from __future__ import annotations
+
+from oc_backend.errors import MalformedError
+from oc_backend.frontends.regex.parser import Parser
+from oc_backend.grammar.expr import Expr
+from oc_backend.grammar.form import Grammar
+from oc_backend.limits import Limits
+
+__all__ = ["lower", "parse", "parse_ecma"]
+
+_KEPT_PATTERNS = 512
+_KEPT_BYTES = 16_384
+_kept: dict[tuple[str, str, bool, Limits], Expr] = {}
+
+
+def parse(pattern: str, limits: Limits, flags: str = "") -> Expr:
+    """The texts that a Python, JavaScript or Rust pattern matches as a whole. `flags` are as in `(?imsx)`."""
+    return _parse(pattern, flags, False, limits)
+
+
+def parse_ecma(pattern: str, limits: Limits) -> Expr:
+    """Exactly the texts in which an ECMA-262 pattern with the `u` flag finds a match."""
+    return _parse(pattern, "", True, limits)
+
+
+def lower(pattern: str, limits: Limits) -> Grammar:
+    grammar = Grammar()
+    grammar.root = grammar.rule("the regex")
+    grammar.alternative(grammar.root, [grammar.pattern(parse(pattern, limits))])
+    return grammar
+
+
+def _parse(pattern: str, flags: str, ecma: bool, limits: Limits) -> Expr:
+    if not isinstance(pattern, str):
+        raise MalformedError(f"a pattern must be a string, not {type(pattern).__name__}")
+    key = (pattern, flags, ecma, limits)
+    expression = _kept.get(key)
+    if expression is None:
+        expression = Parser(pattern, ecma, limits).run(flags)
+        if len(pattern) + len(expression) <= _KEPT_BYTES:
+            if len(_kept) >= _KEPT_PATTERNS:
+                _kept.clear()
+            _kept[key] = expression
+    return expression
