@@ -1,7 +1,8 @@
 """Checks the arguments of `apply_bitmask`, and masks logits that are in host memory.
 
 Logits are handled as bit patterns, so one loop serves both 16-bit formats. Real masks are mostly long runs of ones or
-of zeros: a chunk of all ones is never touched, a chunk of all zeros is filled, and only the rest is blended.
+of zeros: a chunk of all ones is never touched, a chunk of all zeros is filled, and in the rest only the cache lines
+that hold a denied token are blended.
 """
 
 cimport cython
@@ -14,6 +15,7 @@ import sys
 
 cdef extern from *:
     ctypedef void simd_void "OC_SIMD void"
+    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
 
 ctypedef fused cell:
     uint16_t
@@ -21,14 +23,13 @@ ctypedef fused cell:
 
 cdef enum:
     CHUNK = 32  # mask words that are classified together
+    LINE = 64  # bytes of logits that are blended together: one cache line
+    LANES = 16
+    BATCH = 512  # lines that are listed before they are blended
+    AHEAD = 16  # lines between the one prefetched and the one blended
     SKIP = -1
 
 cdef uint32_t ALL = 0xFFFFFFFFU
-cdef uint16_t BIT16[16]
-cdef uint32_t BIT32[32]
-BIT16 = [1 << bit for bit in range(16)]
-BIT32 = [1 << bit for bit in range(32)]
-
 cdef dict MINUS_INFINITY = {"float16": 0xFC00, "bfloat16": 0xFF80, "float32": 0xFF800000}
 cdef dict BUFFER_DTYPES = {(b"e", 2): "float16", (b"f", 4): "float32", (b"i", 4): "int32", (b"l", 4): "int32"}
 cdef dict TENSOR_DTYPES = {}
@@ -40,47 +41,57 @@ cdef inline void fill(cell* logits, Py_ssize_t count, cell denied) noexcept nogi
         logits[i] = denied
 
 
-cdef inline void blend(cell* logits, uint32_t word, cell denied, const cell* bit) noexcept nogil:
-    """Masks 32 logits without a branch. Each lane tests its own bit of a lane-sized piece of the word."""
-    cdef Py_ssize_t i, start, lanes = 8 * sizeof(cell)
+cdef inline void blend(cell* logits, uint32_t bits, cell denied, const cell* bit) noexcept nogil:
+    """Masks one line of logits without a branch: each lane tests its own bit."""
+    cdef Py_ssize_t i, half
     cdef cell piece, deny
-    for start in range(32 // lanes):
-        piece = <cell>(word >> (start * lanes))
-        for i in range(lanes):
+    for half in range(<Py_ssize_t>(4 // sizeof(cell))):
+        piece = <cell>(bits >> (half * LANES))
+        for i in range(LANES):
             deny = -<cell>(<cell>(piece & bit[i]) == 0)
             logits[i] = (logits[i] & ~deny) | (denied & deny)
-        logits += lanes
+        logits += LANES
+
+
+cdef inline uint32_t line_bits(const uint32_t* mask, size_t line, size_t length) noexcept nogil:
+    """The bits for one line of `length` logits, which is 16 or 32."""
+    return mask[line] if length == 32 else (<const uint16_t*>mask)[line]
 
 
 cdef simd_void mask_row(
-    cell* logits, Py_ssize_t width, const uint32_t* mask, Py_ssize_t words, cell denied, const cell* bits
+    cell* logits, Py_ssize_t width, const uint32_t* mask, Py_ssize_t words, cell denied
 ) noexcept nogil:
-    cdef Py_ssize_t covered = min(width, words * 32), whole = covered // 32, at = 0, i, count
-    cdef uint32_t every, some
-    cdef uint32_t mixed[CHUNK]
-    cdef cell bit[32]  # a local copy, which the compiler knows that the stores cannot change
-    for i in range(<Py_ssize_t>(8 * sizeof(cell))):
-        bit[i] = bits[i]
-    while at + CHUNK <= whole:
+    cdef Py_ssize_t length = LINE // sizeof(cell), covered = min(width, words * 32), at, i, line, count = 0
+    cdef Py_ssize_t chunks = covered // (CHUNK * 32), per_chunk = CHUNK * 32 // length
+    cdef uint32_t every, some, allowed = ALL >> (32 - length)
+    cdef uint32_t mixed[BATCH + 2 * CHUNK + AHEAD]
+    cdef cell bit[LANES]
+    for i in range(LANES):
+        bit[i] = 1 << i
+    for at in range(chunks):
         every, some = ALL, 0
         for i in range(CHUNK):
-            every &= mask[at + i]
-            some |= mask[at + i]
+            every &= mask[at * CHUNK + i]
+            some |= mask[at * CHUNK + i]
         if some == 0:
-            fill(logits + at * 32, CHUNK * 32, denied)
+            fill(logits + at * CHUNK * 32, CHUNK * 32, denied)
         elif every != ALL:
-            # Listing the words first avoids a branch for each, which no predictor could learn.
-            count = 0
-            for i in range(CHUNK):
-                mixed[count] = i
-                count += mask[at + i] != ALL
+            # Listing the lines avoids a branch for each, which no predictor could learn, and tells what to prefetch.
+            for i in range(per_chunk):
+                line = at * per_chunk + i
+                mixed[count] = line
+                count += line_bits(mask, line, length) != allowed
+        if count >= BATCH or at == chunks - 1:
+            for i in range(AHEAD):
+                mixed[count + i] = 0
             for i in range(count):
-                blend(logits + (at + mixed[i]) * 32, mask[at + mixed[i]], denied, &bit[0])
-        at += CHUNK
-    for i in range(at, whole):
-        blend(logits + i * 32, mask[i], denied, &bit[0])
-    for i in range(whole * 32, covered):
-        if not (mask[whole] >> (i & 31)) & 1:
+                prefetch(logits + mixed[i + AHEAD] * length)
+                blend(logits + mixed[i] * length, line_bits(mask, mixed[i], length), denied, &bit[0])
+            count = 0
+    for line in range(chunks * per_chunk, covered // length):
+        blend(logits + line * length, line_bits(mask, line, length), denied, &bit[0])
+    for i in range(covered - covered % length, covered):
+        if not (mask[i >> 5] >> (i & 31)) & 1:
             logits[i] = denied
     fill(logits + covered, width - covered, denied)
 
@@ -222,6 +233,6 @@ cdef class Masking:
                 row = self.logits.data + self.rows[i] * self.logits.stride
                 mask = <const uint32_t*>(self.bitmask.data + self.mask_rows[i] * self.bitmask.stride)
                 if self.logits.itemsize == 2:
-                    mask_row[uint16_t](<uint16_t*>row, width, mask, words, <uint16_t>denied, &BIT16[0])
+                    mask_row[uint16_t](<uint16_t*>row, width, mask, words, <uint16_t>denied)
                 else:
-                    mask_row[uint32_t](<uint32_t*>row, width, mask, words, denied, &BIT32[0])
+                    mask_row[uint32_t](<uint32_t*>row, width, mask, words, denied)
