@@ -1,0 +1,77 @@
+"""Draws a folded tree as rules of the grammar form."""
+
+from __future__ import annotations
+
+from oc_backend.frontends.ebnf.tree import (
+    EMPTY,
+    Call,
+    Chain,
+    Choice,
+    Dispatch,
+    Embedded,
+    Lexeme,
+    Node,
+    Repeat,
+    Rule,
+    Tokens,
+    Words,
+)
+from oc_backend.frontends.wiring import Wiring
+from oc_backend.grammar.expr import UNBOUNDED
+from oc_backend.grammar.form import SKIP
+
+
+def draw(wiring: Wiring, rules: dict[str, Rule], root: str) -> int:
+    """Draw the rules that the root still calls, and return the root's symbol."""
+    grammar = wiring.grammar
+    symbols: dict[str, int] = {}
+    pending: list[tuple[int, Node, int, str]] = []
+
+    def new_rule(body: Node, origin: str) -> int:
+        rule = grammar.rule(origin)
+        start, end = grammar.ends(rule)
+        pending.append((start, body, end, origin))
+        return rule
+
+    def symbol(node: Node, origin: str) -> int:
+        match node:
+            case Lexeme():
+                return SKIP if node is EMPTY else grammar.pattern(node.expression)
+            case Call(name):
+                if name not in symbols:
+                    symbols[name] = new_rule(*rules[name])
+                return symbols[name]
+            case Words(words):
+                return grammar.words(words)
+            case Tokens(tokens, exclude):
+                wiring.spend(len(tokens) // 8)
+                return grammar.tokens(tokens, exclude)
+            case Embedded(part, where):
+                return grammar.embed(part, where)
+        return new_rule(node, origin)
+
+    first = symbol(Call(root), "")
+    while pending:
+        source, node, target, origin = pending.pop()
+        wiring.spend(1)
+        match node:
+            case Chain(parts):
+                states = [source, *(grammar.state() for _ in parts[1:]), target]
+                pending += [(states[i], part, states[i + 1], origin) for i, part in enumerate(parts)]
+            case Choice(parts):
+                pending += [(source, part, target, origin) for part in parts]
+            case Repeat(part, 0, 1):
+                grammar.edge(source, SKIP, target)
+                pending.append((source, part, target, origin))
+            case Repeat(part, 0 | 1 as least, most) if most == UNBOUNDED:
+                start, end = wiring.loop(source, target, skippable=least == 0)
+                pending.append((start, part, end, origin))
+            case Repeat(part, least, most):
+                wiring.repeat(source, symbol(part, origin), least, most, target, origin)
+            case Dispatch(pairs, excludes, loop, over_tokens):
+                dispatch = wiring.token_dispatch if over_tokens else wiring.dispatch
+                after, resume = dispatch(source, [trigger for trigger, _ in pairs], excludes, loop, target)
+                pending += [(after[trigger], call, resume, origin) for trigger, call in pairs]
+            case _:
+                grammar.edge(source, symbol(node, origin), target)
+    return first

@@ -1,0 +1,224 @@
+"""What reading GBNF and reading Lark have in common: the cursor, the table of rules, and the syntax that they share."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from oc_backend.errors import ConstraintError, MalformedError, UnsupportedError
+from oc_backend.frontends import regex
+from oc_backend.frontends.ebnf import tree
+from oc_backend.frontends.ebnf.tree import Applied, Call, Lexeme, Node, Rule, Task, Tokens
+from oc_backend.frontends.wiring import Wiring
+from oc_backend.grammar import expr
+from oc_backend.grammar.expr import UNBOUNDED
+from oc_backend.grammar.operands import looks_around
+
+_BRACES = re.compile(r"\{\s*+(\d*+)\s*+(,?)\s*+(\d*+)\s*+\}", re.ASCII)
+_TOKEN = re.compile(r"<[^<>\s]++>")
+_TOKEN_IDS = re.compile(r"<\[(\^?)(\*|\d{1,9}(?:-\d{1,9})?(?:,\d{1,9}(?:-\d{1,9})?)*+)\]>", re.ASCII)
+_FINAL_ANCHOR = re.compile(r"(?:[^\\$]|\\.|\$(?!\Z))*+\$", re.DOTALL)
+_POSTFIX = {"?": (0, 1), "*": (0, UNBOUNDED), "+": (1, UNBOUNDED)}
+
+
+def brief(text: str) -> str:
+    """A user's text, short enough for a message."""
+    return repr(text if len(text) <= 40 else text[:40] + "...")
+
+
+class Source:
+    """A grammar's text, a cursor in it, and the rules read so far."""
+
+    def __init__(self, text: str, wiring: Wiring) -> None:
+        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+        self.at = 0
+        self.depth = 0
+        self.wiring = wiring
+        self.rules: dict[str, Rule] = {}
+        wiring.spend(self.text.count("\n") // 8)
+        self._lines = [0, *(found.end() for found in re.finditer("\n", self.text))]
+
+    def read(self, reader: Reader) -> str:
+        """Read the whole text, and return the name of the root."""
+        root = tree.run(reader.grammar())
+        if self.at < len(self.text):
+            raise self.expected("a rule")
+        return root
+
+    def line(self, at: int) -> int:
+        return bisect_right(self._lines, at)
+
+    def where(self, at: int | None = None) -> str:
+        at = self.at if at is None else at
+        line = self.line(at)
+        return f"line {line}, column {at - self._lines[line - 1] + 1}"
+
+    def malformed(self, detail: str, at: int | None = None, hint: str = "") -> MalformedError:
+        return MalformedError(detail, self.where(at), hint)
+
+    def expected(self, what: str) -> MalformedError:
+        found = brief(self.text[self.at]) if self.at < len(self.text) else "the end"
+        return self.malformed(f"expected {what}, found {found}")
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        found = pattern.match(self.text, self.at)
+        if found:
+            self.at = found.end()
+        return found
+
+    def descend(self) -> None:
+        self.depth += 1
+        if self.depth > self.wiring.limits.nesting:
+            raise self.wiring.limits.exceeded("nesting", self.where())
+
+
+class Reader(ABC):
+    """Reads one grammar. Its names carry `scope` in the table of rules, since Lark grammars nest."""
+
+    space: ClassVar[re.Pattern[str]]
+
+    def __init__(self, source: Source, scope: str = "") -> None:
+        self.source = source
+        self.scope = scope
+        self.uses: dict[str, int] = {}
+
+    @abstractmethod
+    def grammar(self) -> Task[str]:
+        """Read the definitions, and return the name of the root."""
+
+    def peek(self) -> str:
+        """Skip to the next character that matters, and return it; empty at the end."""
+        source = self.source
+        source.take(self.space)
+        return source.text[source.at : source.at + 1]
+
+    def accept(self, text: str) -> bool:
+        self.peek()
+        found = self.source.text.startswith(text, self.source.at)
+        self.source.at += len(text) * found
+        return found
+
+    def require(self, text: str) -> None:
+        if not self.accept(text):
+            raise self.source.expected(repr(text))
+
+    def call(self, name: str, at: int) -> Call:
+        self.uses.setdefault(name, at)
+        return Call(self.scope + name)
+
+    def define(self, name: str, body: Node, at: int) -> None:
+        source = self.source
+        if self.scope + name in source.rules:
+            raise source.malformed(f"{brief(name)} is defined twice", at)
+        source.wiring.spend(2)
+        source.rules[self.scope + name] = Rule(body, f"line {source.line(at)}: {name[:80]}")
+
+    def finish(self, root: str, at: int) -> None:
+        rules = self.source.rules
+        for name, used in self.uses.items():
+            if self.scope + name not in rules:
+                raise self.source.malformed(f"{brief(name)} is not defined", used)
+        if self.scope + root not in rules:
+            raise self.source.malformed(f"the grammar has no rule named {root!r}", at)
+
+    def count(self, digits: str) -> int:
+        if len(digits) > 10 or int(digits) >= UNBOUNDED:
+            raise UnsupportedError(f"a count must be below {UNBOUNDED:,}", self.source.where())
+        return int(digits)
+
+    def counted(self, part: Node, least: int, most: int, at: int) -> Node:
+        if least > most:
+            raise self.source.malformed("this repeat's least count is above its greatest", at)
+        self.source.wiring.spend(1)
+        return tree.repeat(part, least, most)
+
+    def repeated(self, part: Node) -> Node:
+        """The part under any `?`, `*`, `+` and `{m,n}` that follow it."""
+        source = self.source
+        while True:
+            char, at = self.peek(), source.at
+            if char in _POSTFIX:
+                source.at += 1
+                part = self.counted(part, *_POSTFIX[char], at)
+            elif char == "{":
+                found = source.take(_BRACES)
+                if not found or not (found[1] or found[3]) or (found[3] and not found[2]):
+                    raise source.malformed("a count is written {n}, {m,}, {,n} or {m,n}", at)
+                least = self.count(found[1] or "0")
+                most = self.count(found[3]) if found[3] else UNBOUNDED if found[2] else least
+                part = self.counted(part, least, most, at)
+            else:
+                return part
+
+    def token(self, exclude: bool = False) -> Tokens:
+        """A reference to tokens: `<spelling>`, `<[1,3-8]>`, `<[^1]>` or `<[*]>`."""
+        source, at = self.source, self.source.at
+        if source.text.startswith("<[", at):
+            found = source.take(_TOKEN_IDS)
+            if not found or (found[2] == "*" and (found[1] or exclude)):
+                raise source.malformed("token ids are written <[5]>, <[1,3-8]>, <[^5]> or <[*]>", at)
+            if found[2] == "*":
+                return Tokens((), True)
+            ids: list[int] = []
+            for span in found[2].split(","):
+                first, _, last = span.partition("-")
+                run = range(int(first), int(last or first) + 1)
+                if not run:
+                    raise source.malformed("this range of token ids runs backwards", at)
+                source.wiring.spend(1 + len(run) // 2)
+                ids += run
+            return Tokens(tuple(ids), exclude != bool(found[1]))
+        found = source.take(_TOKEN)
+        if not found:
+            raise source.expected("a token, as <spelling> or <[id]>")
+        return Tokens((found[0],), exclude)
+
+    def regex(self, pattern: str, flags: str, at: int) -> Lexeme:
+        """A regex that matches one whole lexeme, so that anchors at its ends say nothing."""
+        source = self.source
+        source.wiring.spend(8 + len(pattern))
+        try:
+            expression = regex.parse(pattern, source.wiring.limits, flags)
+            if looks_around(expression):
+                bare = (pattern[:-1] if _FINAL_ANCHOR.fullmatch(pattern) else pattern).removeprefix("^")
+                expression = regex.parse(bare, source.wiring.limits, flags)
+                if looks_around(expression):
+                    raise UnsupportedError(
+                        "a regex in a grammar cannot look at the text around it",
+                        hint="Write it without lookaround, word boundaries and inner anchors; Lark's & and ~ may help",
+                    )
+        except ConstraintError as error:
+            raise error.at(source.where(at)) from None
+        source.wiring.spend(len(expression) // 64)
+        return Lexeme(expression)
+
+    def substrings(self, chunks: Sequence[str], at: int) -> Node:
+        """Any run of neighbouring chunks, or none."""
+        starts: list[Node] = [tree.EMPTY]
+        for chunk in reversed(chunks):
+            name = f"substring {len(self.source.rules)}"
+            self.define(name, tree.chain([tree.literal(chunk), tree.repeat(starts[-1], 0, 1)]), at)
+            starts.append(self.call(name, at))
+        return tree.choice(starts)
+
+    def with_options(self, body: Node, options: dict[str, Any], at: int) -> Node:
+        """The body under a rule's `[options]`. Captures do not change the language, so they are passed over."""
+        where = self.source.where(at)
+        lazy = False
+        for name, value in options.items():
+            if name in ("suffix", "stop") and isinstance(value, tuple) and value is not tree.EMPTY and not lazy:
+                body, lazy = tree.chain([body, value]), True  # type: ignore[list-item]
+            elif name not in ("lazy", "max_chars", "stop_capture") and not name.startswith("capture"):
+                raise UnsupportedError("a mask cannot enforce this rule option", where, "Remove it", name[:40])
+        if lazy or "lazy" in options:
+            body = Applied(tree.shortest, [body], "lazy", where)
+        if "max_chars" in options:
+            value = options["max_chars"]
+            if not (isinstance(value, str) and value.isascii() and value.isdigit()):
+                raise self.source.malformed("max_chars takes a whole number", at)
+            short = Lexeme(expr.repeat(expr.ANY_CHAR, 0, self.count(value)))
+            body = Applied(expr.both, [body, short], "max_chars", where)
+        return body
