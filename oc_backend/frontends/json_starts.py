@@ -32,7 +32,8 @@ def _overlap(first: Expr, second: Expr, limits: Limits) -> bool:
 
 def _needs_memory(grammar: Grammar) -> bool:
     mark = int(Mark.JSON)
-    return any(terminal[1] & mark for terminal in grammar.terminals)
+    marked = any(terminal[1] & mark for terminal in grammar.terminals)
+    return marked or any(_needs_memory(part) for _, part in grammar.parts)
 
 
 def _language(grammar: Grammar, terminal: int) -> Expr | None:
@@ -51,7 +52,7 @@ def check_json_starts(wiring: Wiring) -> None:
         for terminal, (lexeme, *_) in enumerate(grammar.terminals)
         if grammar.parts and lexeme and lexeme[0] == Kind.PATTERN and _overlap(lexeme[1], _HOLDS_OPENER, limits)
     }
-    if not loose or not any(_needs_memory(part) for _, part in grammar.parts):
+    if not loose:
         return
     parts = dict(grammar.parts)
     moves: dict[int, list[tuple[int, int]]] = defaultdict(list)

@@ -21,6 +21,11 @@ Token = int | str
 _UNROLLED = 16
 
 
+def brief(text: str) -> str:
+    """A user's text, short enough for a message."""
+    return repr(text if len(text) <= 40 else text[:40] + "...")
+
+
 def containing(strings: Iterable[str]) -> Expr:
     return expr.sequence(expr.ANYTHING, expr.either(*map(expr.text, sorted(set(strings)))), expr.ANYTHING)
 
@@ -159,5 +164,8 @@ class Wiring:
         hub = self.step(source, SKIP)
         grammar.edge(hub, grammar.tokens([*triggers, *excludes], exclude=True), hub)
         grammar.edge(hub, SKIP, target)
-        after = {trigger: self.step(hub, grammar.tokens([trigger])) for trigger in dict.fromkeys(triggers)}
-        return after, hub if loop else target
+        return self.token_branch(hub, triggers), hub if loop else target
+
+    def token_branch(self, source: int, tokens: Iterable[Token]) -> dict[Token, int]:
+        """The state after each token."""
+        return {token: self.step(source, self.grammar.tokens([token])) for token in dict.fromkeys(tokens)}

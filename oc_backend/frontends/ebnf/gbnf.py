@@ -7,8 +7,9 @@ from typing import Any
 
 from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.ebnf import tree
-from oc_backend.frontends.ebnf.reader import Reader, brief
+from oc_backend.frontends.ebnf.reader import Reader
 from oc_backend.frontends.ebnf.tree import Applied, Call, Dispatch, Lexeme, Node, Task, Tokens
+from oc_backend.frontends.wiring import brief
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import LAST_CHAR
 

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple, TypeAlias
 from oc_backend.errors import ConstraintError, UnsupportedError
 from oc_backend.frontends.ebnf import tree
 from oc_backend.frontends.ebnf.common import COMMON
-from oc_backend.frontends.ebnf.reader import Reader, Source, brief
+from oc_backend.frontends.ebnf.reader import Reader, Source
 from oc_backend.frontends.ebnf.tree import Applied, Call, Embedded, Lexeme, Node, Task
+from oc_backend.frontends.wiring import brief
 from oc_backend.grammar import expr
 from oc_backend.grammar.form import Grammar
 

@@ -12,7 +12,7 @@ from oc_backend.errors import ConstraintError, MalformedError, UnsupportedError
 from oc_backend.frontends import regex
 from oc_backend.frontends.ebnf import tree
 from oc_backend.frontends.ebnf.tree import Applied, Call, Lexeme, Node, Rule, Task, Tokens
-from oc_backend.frontends.wiring import Wiring
+from oc_backend.frontends.wiring import Wiring, brief
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import UNBOUNDED
 from oc_backend.grammar.operands import looks_around
@@ -22,11 +22,6 @@ _TOKEN = re.compile(r"<[^<>\s]++>")
 _TOKEN_IDS = re.compile(r"<\[(\^?)(\*|\d{1,9}(?:-\d{1,9})?(?:,\d{1,9}(?:-\d{1,9})?)*+)\]>", re.ASCII)
 _FINAL_ANCHOR = re.compile(r"(?:[^\\$]|\\.|\$(?!\Z))*+\$", re.DOTALL)
 _POSTFIX = {"?": (0, 1), "*": (0, UNBOUNDED), "+": (1, UNBOUNDED)}
-
-
-def brief(text: str) -> str:
-    """A user's text, short enough for a message."""
-    return repr(text if len(text) <= 40 else text[:40] + "...")
 
 
 class Source:

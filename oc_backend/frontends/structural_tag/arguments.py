@@ -1,0 +1,43 @@
+"""A tool's arguments: its JSON Schema, written as JSON or in the style of one model family."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from oc_backend.errors import ConstraintError, UnsupportedError
+from oc_backend.frontends.structural_tag.fields import Fields
+from oc_backend.frontends.wiring import Wiring, brief
+from oc_backend.grammar.form import Grammar
+
+if TYPE_CHECKING:
+    from oc_backend.frontends.json_schema.options import Options
+
+Schemas: TypeAlias = "Callable[[Any, Options], Grammar]"
+
+
+class Arguments:
+    def __init__(self, wiring: Wiring, options: Options, schemas: Schemas) -> None:
+        self.wiring = wiring
+        self.options = options
+        self.schemas = schemas
+
+    def json(self, schema: Any) -> Grammar:
+        return self.schemas(schema, self.options)
+
+    def rule(self, fields: Fields, name: str, style: str = "json") -> int:
+        """A rule for the schema in the named field. A missing schema takes any value."""
+        where = f"{fields.where}/{name}"
+        schema = fields.values.get(name)
+        options = replace(self.options, property_order="any") if fields.flag("any_order") else self.options
+        if fields.values.get("style") is not None:
+            style = fields.text("style")
+        if style != "json":
+            raise UnsupportedError(f"unknown style {brief(style)}", fields.where)
+        try:
+            part = self.schemas({} if schema is None else schema, options)
+        except ConstraintError as error:
+            raise error.at(where) from None
+        self.wiring.spend(len(part.edges) // 16)
+        return self.wiring.grammar.embed(part, where)
