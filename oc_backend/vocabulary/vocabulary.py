@@ -34,7 +34,7 @@ class Vocabulary:
         size: int | None = None,
     ) -> None:
         table = _token_table(tokens)
-        size = len(table) if size is None else _checked_size(size)
+        size = len(table) if size is None else _integer("size", size)
         if not 0 < size <= MAX_SIZE:
             raise ValueError(f"a vocabulary holds 1 to {MAX_SIZE:,} tokens, not {size:,}")
         if size < len(table):
@@ -48,6 +48,22 @@ class Vocabulary:
             special_ids=frozenset(_ids("special_ids", special_ids, size) + stops),
             size=size,
         )
+
+    @classmethod
+    def from_tokenizer(
+        cls, tokenizer: object, size: int | None = None, eos_ids: int | Iterable[int] | None = None
+    ) -> Vocabulary:
+        """The vocabulary of a Hugging Face, tiktoken, SentencePiece or Mistral tokenizer, or of an engine's wrapper.
+
+        `size` is the width of the logits: it pads a shorter tokenizer, and drops the ids that the model cannot emit.
+        `eos_ids` defaults to the tokenizer's own. Raises `UnsupportedError` if the ids do not stand for fixed bytes.
+        """
+        from oc_backend.vocabulary.readers import read_eos_ids, read_table
+
+        tokens, special_ids = read_table(tokenizer)
+        size = len(tokens) if size is None else _integer("size", size)
+        stops = read_eos_ids(tokenizer) if eos_ids is None else eos_ids
+        return cls(tokens[:size], stops, (token for token in special_ids if 0 <= token < size), size)
 
     @cached_property
     def digest(self) -> str:
@@ -90,10 +106,6 @@ def _integer(name: str, value: object) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
     return operator.index(value)
-
-
-def _checked_size(size: object) -> int:
-    return _integer("size", size)
 
 
 def _ids(name: str, ids: int | Iterable[int], size: int) -> tuple[int, ...]:
