@@ -17,7 +17,7 @@ from itertools import islice
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from oc_backend.errors import UnsupportedError
-from oc_backend.frontends.json_schema.digits import DIGIT, padded, unpadded
+from oc_backend.frontends.json_schema.digits import DIGIT, POINT, padded, unpadded
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import EMPTY, Expr, either, optional, repeat, sequence
 from oc_backend.limits import Limits
@@ -197,7 +197,15 @@ def _signed(low: _Size, high: _Size, least_negative: _Size, sizes: Callable[[_Si
         return []
     positive = sizes(max(low, type(low)()), high) if high >= 0 else []
     negative = sizes(max(-high, least_negative), -low) if -low >= least_negative else []
-    return [*positive, sequence(_MINUS, either(*negative))] if negative else positive
+    return _with_signs(positive, negative)
+
+
+def _with_signs(positive: list[Expr], negative: list[Expr]) -> list[Expr]:
+    if not negative:
+        return positive
+    if positive == negative:
+        return [sequence(optional(_MINUS), either(*positive))]
+    return [*positive, sequence(_MINUS, either(*negative))]
 
 
 def _range(low: Bound, high: Bound, whole: bool, compared: bool) -> list[Expr]:
@@ -303,15 +311,28 @@ def _fractions(low: float, high: float) -> list[Expr]:
     choices = list(_sizes(max(low, _SMALLEST), min(high, 1 - 10**-EXACT_DIGITS)))
     unit = 10**PLACES
     for width in range(1, EXACT_DIGITS):
-        margin = 10 ** (PLACES - EXACT_DIGITS + width)
-        start, first = divmod(max(_ceiling(low, PLACES), 10 ** (width - 1) * unit), unit)
-        end, last = divmod(min(_floor(high, PLACES), 10**width * unit - 1), unit)
-        spans = [(start, start, first, last if start == end else unit), (start + 1, end - 1, 0, unit)]
-        for least, most, bottom, top in [*spans, (end, end, 0, last)] if start < end else spans[: start == end]:
-            bottom, top = max(bottom, margin), min(top, unit - margin)
-            if least <= most and bottom <= top:
-                choices.append(sequence(padded(least, most, width), padded(bottom, top, 0, PLACES)))
+        places = EXACT_DIGITS - width
+        margin = 10 ** (PLACES - places)
+        first, last = max(_ceiling(low, PLACES), 10 ** (width - 1) * unit), min(_floor(high, PLACES), 10**width * unit)
+        least, most = -((margin - first) // unit), (last + margin) // unit - 1  # Every fraction may follow these.
+        if least <= most:
+            choices.append(sequence(padded(least, most, width), _any_fraction(places)))
+        for edge in {least - 1, most + 1}:
+            bottom, top = max(first - edge * unit, margin), min(last - edge * unit, unit - margin)
+            if bottom <= top:
+                choices.append(sequence(expr.text(str(edge)), padded(bottom, top, 0, PLACES)))
     return choices
+
+
+def _any_fraction(places: int) -> Expr:
+    """The fractions that are at least one unit of that decimal place away from both 0 and 1."""
+    zero, nine = expr.text("0"), expr.text("9")
+    starts = either(
+        expr.chars([(49, 56)]),
+        sequence(repeat(zero, 1, places - 1), expr.chars([(49, 57)])),
+        sequence(repeat(nine, 1, places - 1), expr.chars([(48, 56)])),
+    )
+    return sequence(POINT, either(sequence(starts, repeat(DIGIT, 0, SIGNIFICANT_DIGITS)), repeat(nine, 1, places)))
 
 
 def _runs(low: Bound, high: Bound, whole: bool, step: Number | None, not_steps: tuple[Number, ...]) -> Iterator[_Run]:
@@ -357,8 +378,7 @@ def _multiples(low: Bound, high: Bound, whole: bool, step: Number | None, not_st
         ]
 
     least_negative = (1, False) if whole and (high is None or high[0] > -1) else _mirror(high)
-    positive, negative = sizes(low, high), sizes(least_negative, _mirror(low))
-    return [*positive, sequence(_MINUS, either(*negative))] if negative else positive
+    return _with_signs(sizes(low, high), sizes(least_negative, _mirror(low)))
 
 
 def _multiple_values(

@@ -14,7 +14,7 @@ from oc_backend.limits import Limits
 
 # A run of plain characters, less the last one if a repeat follows it.
 _LITERAL = re.compile(r"[^\\^$.|?*+()\[{]+(?![?*+{])")
-_COUNTS = re.compile(r"\{ *([0-9]*) *(?:(,) *([0-9]*) *)?\}")
+_COUNTS = re.compile(r"\{ *+([0-9]*+) *+(?:(,) *+([0-9]*+) *+)?\}")
 _REPEATS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 _ASSERTIONS = {"A": pieces.START, "Z": pieces.END, "z": pieces.END, "b": pieces.BOUNDARY, "B": pieces.NO_BOUNDARY}
 _FLAGS = "aimsuxU"  # U swaps greedy and lazy repeats, which match the same texts.
