@@ -13,7 +13,7 @@ from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.wiring import Wiring, containing
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import Expr
-from oc_backend.grammar.form import SKIP, Grammar, Kind, Mark
+from oc_backend.grammar.form import SKIP, Grammar, Kind
 from oc_backend.limits import Limits
 
 _HOLDS_OPENER = containing("{[")
@@ -31,9 +31,7 @@ def _overlap(first: Expr, second: Expr, limits: Limits) -> bool:
 
 
 def _needs_memory(grammar: Grammar) -> bool:
-    mark = int(Mark.JSON)
-    marked = any(terminal[1] & mark for terminal in grammar.terminals)
-    return marked or any(_needs_memory(part) for _, part in grammar.parts)
+    return grammar.needs_memory or any(_needs_memory(part) for _, part in grammar.parts)
 
 
 def _language(grammar: Grammar, terminal: int) -> Expr | None:

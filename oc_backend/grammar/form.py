@@ -25,7 +25,7 @@ class Kind(IntEnum):
     PATTERN = 0  # expression, Encoding, least and most code points
     WORDS = 1  # strings, Encoding
     TOKENS = 2  # ids or spellings, whether they are excluded
-    IMPORT = 3  # index into Grammar.slots
+    IMPORT = 3  # index into Grammar.slots, Encoding: words that are given when the grammar is loaded
     ECHO = 4  # key of the captured property, whether a whole number may take ".0"
 
 
@@ -41,7 +41,7 @@ class Action(IntEnum):
     """What a terminal asks of its rule's frame and does to it, with the meaning of its two arguments."""
 
     NONE = 0
-    OPEN = 1  # start a frame
+    OPEN = 1  # start a frame, whose count stops rising at the first argument
     COUNT = 2  # needs least <= count <= most, then adds one
     COUNTED = 3  # needs least <= count <= most
     MORE = 4  # object table: some key may still follow
@@ -52,8 +52,7 @@ class Action(IntEnum):
 
 class Mark(IntFlag):
     NAMING = 1  # a special token spelled in Grammar.names may stand for text of this terminal
-    JSON = 2  # part of a JSON text that side memory follows
-    REMEMBER = 4  # opens an array or object whose values a rule compares
+    REMEMBER = 4  # the bracket of an array, or the colon of a property, whose values a rule compares
     WIDE = 8  # leads to a value under a rule, with more choices than can be used up
     TIGHT = 16  # leads to a value or key under a rule, whose choices can be used up
     OPEN_KEY = 32  # an undeclared key: not one of its object table's keys, and not seen before
@@ -70,6 +69,7 @@ class ObjectTable(NamedTuple):
     most: int
     others: int  # how many undeclared keys there are to choose from
     witnesses: int  # how many conditions undeclared keys must meet
+    banned: Sequence[str]  # keys that are neither declared nor free to be undeclared ones
 
 
 class Check(NamedTuple):
@@ -95,7 +95,7 @@ class Grammar:
         self.slots: list[Any] = []
         self.parts: list[tuple[int, Grammar]] = []
         self.names: list[str] = []
-        self.fractions_compared = False
+        self.needs_memory = False  # it is one JSON text, which side memory follows
         self._plain: dict[tuple[Any, ...], int] = {}
 
     def rule(self, origin: str) -> int:
@@ -166,3 +166,14 @@ class Grammar:
     def tokens(self, tokens: Iterable[int | str], exclude: bool = False) -> int:
         """One token, given by id or by spelling; with `exclude`, any token but these and the stop tokens."""
         return self.shared_terminal((Kind.TOKENS, tuple(tokens), exclude))
+
+    def pieces(self) -> list[Grammar]:
+        """This grammar and all that it embeds, each once."""
+        found = {id(self): self}
+        pieces = [self]
+        for piece in pieces:
+            for _, part in piece.parts:
+                if id(part) not in found:
+                    found[id(part)] = part
+                    pieces.append(part)
+        return pieces

@@ -4,7 +4,7 @@
 
 from cpython.pystate cimport PyThreadState
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libc.string cimport memcmp
+from libc.string cimport memcmp, memcpy
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
@@ -16,6 +16,7 @@ cdef extern from "Python.h" nogil:
 cdef extern from * nogil:
     void* atomic_load "__atomic_load_n"(void**, int)
     void atomic_store "__atomic_store_n"(void**, void*, int)
+    size_t atomic_add "__atomic_add_fetch"(size_t*, size_t, int)
     int lowest_bit "__builtin_ctzll"(uint64_t)
     int ACQUIRE "__ATOMIC_ACQUIRE"
     int RELEASE "__ATOMIC_RELEASE"
@@ -54,6 +55,10 @@ cdef inline bint has_byte(const ByteSet* bytes_, uint8_t byte) noexcept nogil:
 
 cdef inline void add_byte(ByteSet* bytes_, uint8_t byte) noexcept nogil:
     bytes_.words[byte >> 6] |= 1ULL << (byte & 63)
+
+
+cdef inline void drop_byte(ByteSet* bytes_, uint8_t byte) noexcept nogil:
+    bytes_.words[byte >> 6] &= ~(1ULL << (byte & 63))
 
 
 cdef inline void fill_bytes(ByteSet* bytes_, bint every) noexcept nogil:
@@ -206,3 +211,10 @@ cdef inline void* allocate(Arena* arena, size_t size) except NULL nogil:
     arena.spare += words
     arena.left -= words
     return arena.spare - words
+
+
+cdef inline void* keep(Arena* arena, const void* data, size_t size) except NULL nogil:
+    cdef void* copy = allocate(arena, size)
+    if size:
+        memcpy(copy, data, size)
+    return copy

@@ -1,0 +1,12 @@
+from libc.stdint cimport uint8_t, uint64_t
+
+cdef enum:
+    LEADING_DIGITS = 14  # two texts of one double differ by at most 1 in these
+
+
+cdef struct Numeral:
+    uint64_t fingerprint  # equal for equal values, however they are spelled
+    double value
+
+
+cdef int read_numeral(const uint8_t* text, int length, Numeral* numeral) except -1 nogil

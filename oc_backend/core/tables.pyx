@@ -1,0 +1,310 @@
+"""The part of a mask that depends on a pattern's state alone, computed on first use and shared by all constraints.
+
+A table belongs to a state and a node of a token trie. It holds the tokens below the node that stay inside the lexeme,
+and tries of what the others have left when it ends. Length bounds are cut down to what one token can notice, so that a
+long string meets the same few tables again. Tables never move, and live as long as their generation.
+"""
+
+cimport cython
+from libc.math cimport log2
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
+from libcpp.algorithm cimport sort
+
+from oc_backend.core.lexemes cimport CHAR, DONE, Row, count_down, row_of, target_of
+from oc_backend.core.parts cimport clear_bit, pack, unpack
+from oc_backend.core.trie cimport labels_of
+from oc_backend.grammar.expressions cimport Facts
+from oc_backend.grammar.lengths cimport fits
+from oc_backend.grammar.storage cimport (
+    ACQUIRE, RELEASE, UNBOUNDED, acquire, add_byte, allocate, atomic_load, atomic_store, find, intern, interner_bytes,
+    keep, mix,
+)
+
+cdef enum:
+    AMPLE_BITS = 32  # no side memory holds 2 ** 32 values
+    SHORT = 12  # a measured table lists the tokens that need more than this
+    MANY_LEAVERS = 1500  # past this, an exit is the trie's own node and not a copy of its tokens
+
+
+cdef struct Spot:
+    # Where a walk stands in the lexeme.
+    State* state
+    int least
+    int most
+    int chars
+
+
+cdef int rest_of(const State* state, int least) noexcept nogil:
+    """The fewest code points, from `least` up, in which the state can end."""
+    cdef int best = UNBOUNDED if state.option_count else 0, i, length
+    cdef const Facts* facts
+    for i in range(state.option_count):
+        facts = state.options[i]
+        length = max(least, facts.shortest)
+        if length <= facts.longest:
+            while facts.lengths and not fits(facts, length, length):
+                length += 1
+            best = min(best, length)
+    return best
+
+
+cdef int is_ample(Tables self, const Spot* spot) except -1 nogil:
+    cdef const Facts* facts = spot.state.options[0]
+    cdef int loops
+    if spot.most == UNBOUNDED:
+        return facts.longest == UNBOUNDED or (facts.room >= AMPLE_BITS and not spot.least)
+    loops = row_of(self.lexicon, spot.state).loop_count
+    return loops > 1 and log2(loops) * (spot.most - facts.shortest) >= AMPLE_BITS
+
+
+cdef int take(Tables self, const Node* node, int count, const Spot* spot) except -1 nogil:
+    """Add the node's first entries as inside tokens. Those below the node only loop on the spot's state."""
+    cdef vector[uint32_t]* ids = &self.inside
+    cdef size_t base
+    cdef uint32_t* out
+    cdef const uint8_t* end
+    cdef int i, at, need, rest, extra
+    if self.variant & SORTED:
+        ids = &self.ended if spot.state.phase == DONE else ids if is_ample(self, spot) else &self.scarce
+    base = ids.size()
+    ids.resize(base + count)
+    out = ids.data() + base
+    for i in range(count):
+        out[i] = node.entries[i].token
+    if spot.least:
+        for i in range(spot.state.option_count):
+            self.table.endless &= spot.state.options[i].longest == UNBOUNDED and (
+                spot.state.options[i].gapless or not self.variant & MEASURED
+            )
+    if not self.variant & MEASURED:
+        return 0
+    rest = min(rest_of(spot.state, spot.least), UNBOUNDED // 2)
+    for i in range(count):
+        extra = node.entries[i].length - node.depth
+        need = spot.chars + extra + rest
+        if need > self.table.free_need:
+            end = self.tokens.data + self.tokens.starts[out[i] + 1]
+            for at in range(extra):
+                need -= (end[-1 - at] & 0xC0) == 0x80
+            self.needs.push_back(Need(need, out[i]))
+            self.table.longest_need = max(self.table.longest_need, need)
+    return 0
+
+
+cdef int leave(Tables self, const Node* node) except -1 nogil:
+    """The node's tokens are not inside, so each leaves the lexeme wherever it could have ended on the way."""
+    cdef int i, depth
+    for depth in self.ends:
+        for i in range(node.total):
+            self.leaving.push_back(Entry(node.entries[i].token, node.entries[i].length - depth))
+    return 0
+
+
+cdef int count_leavers(const Node* node, const Row* row) noexcept nogil:
+    cdef int i, count = 0
+    for i in range(node.count):
+        if not row.choice[labels_of(node)[i]]:
+            count += node.children[i].total
+    return count
+
+
+cdef int walk(Tables self, Node* node, const Spot* spot, bint first) except -1 nogil:
+    """Sort the tokens below a node that the lexeme has reached."""
+    cdef Row* row = row_of(self.lexicon, spot.state)
+    cdef const uint8_t* labels = labels_of(node)
+    cdef size_t ends = self.ends.size(), leaving = self.leaving.size()
+    cdef bint may_end = spot.state.accepting and not spot.least and not first and not self.variant & BARE
+    cdef Node* child
+    cdef Spot after
+    cdef int i
+    if may_end and node.total > MANY_LEAVERS and count_leavers(node, row) > MANY_LEAVERS:
+        self.exits.push_back(node)
+        self.table.exit_need = max(self.table.exit_need, spot.chars)
+    elif may_end:
+        self.ends.push_back(node.depth)
+    for i in range(node.count):
+        child = node.children + i
+        after.state = target_of(row, labels[i])
+        if after.state:
+            after.least, after.most = spot.least, spot.most
+            after.chars = spot.chars + (spot.state.phase == CHAR and after.state.phase != DONE)
+            if count_down(spot.state, after.state, &after.least, &after.most) and not (
+                first and after.state.phase == DONE and self.variant & SHUT
+            ):
+                if not child.count or (
+                    after.most == UNBOUNDED and not after.least
+                    and not child.classes & ~row_of(self.lexicon, after.state).loops
+                    and after.state.phase == CHAR
+                ):
+                    take(self, child, child.total, &after)
+                else:
+                    if child.own:
+                        take(self, child, child.own, &after)
+                    walk(self, child, &after, False)
+                continue
+        if not self.ends.empty():
+            leave(self, child)
+    if self.ends.size() > ends:
+        self.ends.pop_back()
+        if self.leaving.size() > leaving:
+            self.table.exit_need = max(self.table.exit_need, spot.chars)
+    return 0
+
+
+cdef Node* remainder_trie(Tables self) except NULL nogil:
+    """Many states let the same tokens out. They share one trie, and so the tables of whatever comes next."""
+    cdef uint64_t[2] digest = [0, 1]
+    cdef uint64_t word
+    cdef Entry entry
+    cdef Node* node
+    cdef int number
+    for entry in self.leaving:
+        word = <uint64_t>entry.token << 32 | entry.length
+        digest[0], digest[1] = mix(digest[0], word), mix(word, digest[1])
+    number = find(&self.remainder_keys, <int*>digest, 4)
+    if number >= 0:
+        return self.remainders[number]
+    node = self.tokens.build(&self.arena, &self.leaving)
+    self.remainders.push_back(node)
+    intern(&self.remainder_keys, <int*>digest, 4)
+    return node
+
+
+cdef bint needs_more(const Need& left, const Need& right) noexcept nogil:
+    return left.length > right.length
+
+
+cdef Table* build(Tables self, State* state, Node* node, int least, int most, int variant) except NULL nogil:
+    cdef Table* table = <Table*>allocate(&self.arena, sizeof(Table))
+    cdef Spot spot = Spot(state, least, most, 0)
+    cdef int words = self.tokens.words, i, at
+    self.table, self.variant, table.endless = table, variant, True
+    table.longest_need = table.free_need = max(<int>SHORT, least)
+    self.inside.clear()
+    self.scarce.clear()
+    self.ended.clear()
+    self.needs.clear()
+    self.leaving.clear()
+    self.exits.clear()
+    self.ends.clear()
+    walk(self, node, &spot, True)
+    pack(&self.arena, self.inside.data(), self.inside.size(), words, &table.inside)
+    pack(&self.arena, self.scarce.data(), self.scarce.size(), words, &table.scarce)
+    pack(&self.arena, self.ended.data(), self.ended.size(), words, &table.ended)
+    if not self.needs.empty():
+        sort(self.needs.begin(), self.needs.end(), needs_more)
+        table.needs = <Need*>keep(&self.arena, self.needs.data(), self.needs.size() * sizeof(Need))
+        table.need_count = self.needs.size()
+    if not self.leaving.empty():
+        self.exits.push_back(remainder_trie(self))
+    table.exits, table.exit_count = <Exit*>allocate(&self.arena, self.exits.size() * sizeof(Exit)), self.exits.size()
+    for i in range(table.exit_count):
+        table.exits[i].node = self.exits[i]
+        for at in range(self.exits[i].count):
+            add_byte(&table.exits[i].bytes_, labels_of(self.exits[i])[at])
+    table.longest_need = max(table.longest_need, table.exit_need)
+    return table
+
+
+cdef Table* shorten(Tables self, const Table* whole, int most) except NULL nogil:
+    """A measured table less the tokens that need more than `most`. Its exits all fit."""
+    cdef Table* table = <Table*>keep(&self.arena, whole, sizeof(Table))
+    cdef int words = self.tokens.words, dropped = 0, i
+    cdef uint32_t* row
+    self.scarce.assign(words, 0)
+    row = self.scarce.data()
+    if whole.inside.dense:
+        memcpy(row, whole.inside.data, words * sizeof(uint32_t))
+    else:
+        for i in range(whole.inside.count):
+            row[whole.inside.data[i] >> 5] |= 1U << (whole.inside.data[i] & 31)
+    while dropped < whole.need_count and whole.needs[dropped].length > most:
+        clear_bit(row, whole.needs[dropped].token)
+        dropped += 1
+    table.inside = Part(row, whole.inside.count - dropped, True)
+    if whole.inside.dense:
+        table.inside.data = <uint32_t*>keep(&self.arena, row, words * sizeof(uint32_t))
+    else:
+        self.inside.clear()
+        unpack(&table.inside, words, &self.inside)
+        pack(&self.arena, self.inside.data(), self.inside.size(), words, &table.inside)
+    return table
+
+
+cdef Table* stored(
+    Tables self, State* state, Node* node, int least, int most, int variant, const Table* whole
+) except NULL nogil:
+    cdef int[6] key
+    cdef Table* table
+    cdef int number
+    memcpy(key, &node, sizeof(node))
+    key[2], key[3], key[4], key[5] = state.number, least, most, variant
+    number = find(&self.keys, key, 6)
+    if number >= 0:
+        return self.tables[number]
+    table = shorten(self, whole, most) if whole else build(self, state, node, least, most, variant)
+    self.tables.push_back(table)
+    intern(&self.keys, key, 6)
+    self.own_bytes = self.arena.nbytes + interner_bytes(&self.keys) + 8 * self.tables.capacity()
+    return table
+
+
+cdef Table* bounded(Tables self, State* state, Node* node, int least, int most, int variant) except NULL nogil:
+    cdef int beyond = self.tokens.height + 1, low = 0, high, middle
+    cdef Table* whole
+    if most != UNBOUNDED:
+        variant |= MEASURED
+    if least > beyond and not variant & SORTED:
+        whole = stored(self, state, node, beyond, UNBOUNDED, variant, NULL)
+        if whole.endless and (most == UNBOUNDED or most >= whole.longest_need):
+            return whole
+    if most == UNBOUNDED:
+        return stored(self, state, node, least, most, variant, NULL)
+    whole = stored(self, state, node, least, UNBOUNDED, variant & ~SORTED, NULL)
+    if variant & SORTED:  # A lower bound only makes more tokens scarce, which is safe.
+        most = min(most, whole.longest_need + AMPLE_BITS)
+    elif most >= whole.longest_need:
+        return whole
+    elif most >= max(whole.free_need, whole.exit_need):
+        high = whole.need_count  # Bounds between two needs give one table.
+        while low < high:
+            middle = (low + high) // 2
+            if whole.needs[middle].length > most:
+                low = middle + 1
+            else:
+                high = middle
+        most = max(whole.free_need, whole.exit_need, whole.needs[low].length if low < whole.need_count else 0)
+        return stored(self, state, node, least, most, variant, whole)
+    return stored(self, state, node, least, most, variant & ~MEASURED, NULL)
+
+
+@cython.final
+cdef class Tables:
+    """One generation of everything that constraints share. `tokens` is None where no vocabulary is needed."""
+
+    def __cinit__(self, Tokens tokens, limits):
+        self.tokens = tokens
+        self.lexicon = Lexicon(limits)
+
+    cdef Table* find(self, State* state, Node* node, int least, int most, int variant) except NULL nogil:
+        cdef bint usual = node == self.tokens.root and not least and most == UNBOUNDED and not variant
+        cdef Table* table = <Table*>atomic_load(&state.table, ACQUIRE) if usual else NULL
+        if table:
+            return table
+        acquire(&self.lock)
+        try:
+            table = bounded(self, state, node, least, most, variant)
+        finally:
+            self.lock.unlock()
+        if usual:
+            atomic_store(&state.table, table, RELEASE)
+        return table
+
+    cdef size_t size(self) noexcept nogil:
+        return self.own_bytes + self.lexicon.nbytes + self.program_bytes
+
+    @property
+    def nbytes(self):
+        """What the generation has grown to, with what its constraints have built on first use."""
+        return self.size()
