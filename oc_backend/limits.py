@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from oc_backend.errors import LimitError
@@ -35,6 +35,9 @@ class Limits:
             value = getattr(self, limit.name)
             if type(value) is not int or not 0 <= value < 1 << 62:
                 raise ValueError(f"Limits.{limit.name} must be a whole number from 0 up, not {value!r}")
+
+    def replace(self, **changes: int) -> Limits:
+        return replace(self, **changes)
 
     def exceeded(self, name: str, where: str = "", hint: str = "", keyword: str = "") -> LimitError:
         """The error for going past the limit called `name`."""

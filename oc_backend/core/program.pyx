@@ -86,14 +86,15 @@ cdef class Program:
             atomic_add(&self.tables.program_bytes, size - self.charged, RELEASE)
             self.charged = size
 
-    def reasons(self):
-        """Why each tier below this program's was ruled out."""
+    def reasons(self, every=False):
+        """Why each tier below this program's was ruled out; with `every`, why any other was."""
         found = {}
         for tier, certify in CERTIFICATES.items():
             reason = certify(self.network, True)
-            if not isinstance(reason, str):
+            if isinstance(reason, str):
+                found[tier] = reason
+            elif not every:
                 break
-            found[tier] = reason
         return found
 
     def sizes(self):

@@ -51,7 +51,6 @@ cdef class Tables:
     cdef vector[Node*] remainders
     cdef size_t own_bytes
     cdef size_t program_bytes
-    cdef object __weakref__
 
     # The table being built.
     cdef Table* table

@@ -35,6 +35,7 @@ cdef uint64_t byte_class(uint8_t byte) noexcept nogil
 
 @cython.final
 cdef class Tokens:
+    cdef object __weakref__
     cdef readonly object vocabulary
     cdef bytes text
     cdef const uint8_t* data

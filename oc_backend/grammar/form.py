@@ -93,6 +93,7 @@ class Grammar:
         self.objects: list[ObjectTable] = []
         self.checks: list[Check] = []
         self.slots: list[Any] = []
+        self.imports: dict[str, str] = {}  # each import that a relation names, and where
         self.parts: list[tuple[int, Grammar]] = []
         self.names: list[str] = []
         self.needs_memory = False  # it is one JSON text, which side memory follows
@@ -177,3 +178,15 @@ class Grammar:
                     found[id(part)] = part
                     pieces.append(part)
         return pieces
+
+    def nbytes(self) -> int:
+        """About how much memory the grammar holds, its parts included."""
+        total = 0
+        for piece in self.pieces():
+            total += 1500 + 16 * len(piece.edges) + 120 * (len(piece.terminals) + len(piece.origins))
+            for lexeme in (terminal[0] for terminal in piece.terminals if terminal[0]):
+                if lexeme[0] == Kind.PATTERN:
+                    total += len(lexeme[1])
+                elif lexeme[0] == Kind.WORDS:
+                    total += 60 * len(lexeme[1]) + sum(map(len, lexeme[1]))
+        return total

@@ -1,5 +1,6 @@
 """Questions that front ends ask about an expression's language. They share one store, which is renewed when full."""
 
+from libc.math cimport log2
 from libcpp.vector cimport vector
 
 from oc_backend.grammar.derivatives cimport derive
@@ -96,6 +97,35 @@ def is_roomy(bytes expression not None, limits):
         if store.expressions.facts[node].live and store.expressions.facts[node].longest != UNBOUNDED:
             return False
     return True
+
+
+def is_ample(bytes expression not None, limits, int least=0, int most=UNBOUNDED):
+    """Whether it is known that at least 2 ** 32 texts of `least` to `most` code points match."""
+    cdef Store store = shared()
+    cdef int node, i
+    cdef double bits = 0
+    cdef Facts* facts
+    cdef Facts* target
+    cdef Move move, best
+    node, least, most = store.settle(expression, least, most, limits)
+    facts = store.expressions.facts[node]
+    if node == NOTHING or (most == UNBOUNDED and facts.longest == UNBOUNDED):
+        return node != NOTHING
+    for _ in range(64):  # Follow the widest move that can still end in time.
+        facts = derive(store.expressions, node)
+        least, most, best = max(least - 1, 0), most - (most != UNBOUNDED), Move(0, -1, NOTHING)
+        for i in range(facts.move_count):
+            move = facts.moves[i]
+            target = store.expressions.facts[move.target]
+            if move.last - move.first > best.last - best.first and target.live and fits(target, least, most):
+                best = move
+        if best.target == NOTHING:
+            return False
+        node = best.target
+        bits += log2(best.last - best.first + 1)
+        if bits >= 32:
+            return True
+    return False
 
 
 def examples(bytes expression not None, Py_ssize_t count, limits, int least=0, int most=UNBOUNDED):

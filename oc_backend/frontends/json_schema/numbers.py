@@ -68,7 +68,7 @@ def spell(
     """
     if len(not_steps) ** 3 > limits.compile_work:
         raise limits.exceeded("compile_work", hint="Negate fewer multipleOf keywords", keyword="multipleOf")
-    step = _lcm(step or 1, 1) if whole else step
+    step = common_multiple(step or 1, 1) if whole else step
     if not _exists(low, high, step, not_steps):
         return None
     if low and low == high:
@@ -89,7 +89,7 @@ def sample(
     low: Bound, high: Bound, whole: bool, step: Number | None, not_steps: tuple[Number, ...], count: int
 ) -> list[Number]:
     """`count` distinct values that `spell` writes where they are compared, or all of them if there are fewer."""
-    step = _lcm(step or 1, 1) if whole else step
+    step = common_multiple(step or 1, 1) if whole else step
     if not _exists(low, high, step, not_steps):
         return []
     if low and low == high:
@@ -107,7 +107,7 @@ def _distinct(values: Iterator[Number]) -> Iterator[Number]:
             yield value.numerator if value.denominator == 1 else value
 
 
-def _lcm(one: Number, other: Number) -> Number:
+def common_multiple(one: Number, other: Number) -> Number:
     top, bottom = math.lcm(one.numerator, other.numerator), math.gcd(one.denominator, other.denominator)
     return top if bottom == 1 else Fraction(top, bottom)
 

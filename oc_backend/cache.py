@@ -1,0 +1,71 @@
+"""A least-recently-used cache, bounded in bytes, in which concurrent requests for one key share one build."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from threading import Lock
+from typing import Any, Protocol, TypeVar
+
+from cachetools import LRUCache
+
+
+class Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+Value = TypeVar("Value", bound=Sized)
+
+
+class _Build:
+    __slots__ = ("error", "lock", "value")
+
+    def __init__(self) -> None:
+        self.lock = Lock()
+        self.lock.acquire()
+        self.value: Any = None
+        self.error: Exception | None = None
+
+
+class Cache:
+    def __init__(self, budget: int) -> None:
+        self.hits = self.misses = self.evictions = 0
+        self._values: LRUCache[Hashable, Any] = LRUCache(budget, lambda value: value.nbytes)
+        self._builds: dict[Hashable, _Build] = {}
+        self._lock = Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return int(self._values.currsize)
+
+    def get(self, key: Hashable, build: Callable[[], Value]) -> Value:
+        while True:
+            with self._lock:
+                value: Value | None = self._values.get(key)
+                theirs = self._builds.get(key)
+                if value is None and theirs is None:
+                    ours = self._builds[key] = _Build()
+                    self.misses += 1
+                    break
+                self.hits += 1
+            if theirs is not None:
+                with theirs.lock:
+                    if theirs.error is not None:
+                        raise type(theirs.error)(*theirs.error.args)
+                    value = theirs.value
+            if value is not None:
+                return value
+        try:
+            made = ours.value = build()
+            return made
+        except ValueError as error:  # A refusal holds for all who wait. After anything else, they try for themselves.
+            ours.error = error
+            raise
+        finally:
+            with self._lock:
+                del self._builds[key]
+                if ours.value is not None and ours.value.nbytes <= self._values.maxsize:
+                    count = len(self._values)
+                    self._values[key] = ours.value
+                    self.evictions += count + 1 - len(self._values)
+            ours.lock.release()

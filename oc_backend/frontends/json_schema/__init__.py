@@ -1,0 +1,62 @@
+"""JSON Schema: read into an algebra of shapes, solved for what can be written, and drawn as a grammar."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from oc_backend.errors import UnsatisfiableError
+from oc_backend.frontends.json_schema.algebra import Algebra
+from oc_backend.frontends.json_schema.extensions import overlay
+from oc_backend.frontends.json_schema.imports import read
+from oc_backend.frontends.json_schema.keywords import ASSERTIONS
+from oc_backend.frontends.json_schema.lowering import Lowering
+from oc_backend.frontends.json_schema.options import Options
+from oc_backend.frontends.json_schema.reading import Reader
+from oc_backend.frontends.json_schema.shapes import NEVER, Node
+from oc_backend.frontends.json_schema.solver import Solver
+from oc_backend.grammar.form import Grammar
+from oc_backend.limits import Limits
+
+__all__ = ["lower"]
+
+
+def lower(schema: Any, limits: Limits, options: Options, extensions: Any = None, imports: Any = None) -> Grammar:
+    """The grammar of a parsed schema. Without `imports`, it has slots for them, or else `NeedsImports` is raised."""
+    algebra = Algebra(limits)
+    try:
+        root = Reader(schema, algebra).root
+        needed: dict[str, str] = {}
+        if extensions is not None:
+            root, needed = overlay(algebra, root, extensions)
+        solver = Solver(algebra, options, None if imports is None else read(imports, needed, limits))
+        if not solver.solve(root):
+            raise _unsatisfiable(solver, root)
+        grammar = Lowering(solver).run(root)
+    except RecursionError:
+        raise limits.exceeded("nesting", algebra.where) from None
+    grammar.imports = needed
+    return grammar
+
+
+def _unsatisfiable(solver: Solver, node: Node) -> UnsatisfiableError:
+    """Follow required members to the innermost empty node, and name its keywords."""
+    path = [node]
+    while plan := solver.plans.get(path[-1]):
+        members = [each.values[key] for each in plan.objects for key in each.shape.required]
+        members += [choice.node for each in plan.arrays if each.shape.least for choice in each.choices[0]]
+        empty = [member for member in members if member not in solver.live and member is not NEVER]
+        if not empty or len(plan.objects) + len(plan.arrays) > 1:
+            break
+        if empty[0] in path:
+            hint = "Make the recursive member optional, or give it another branch"
+            return UnsatisfiableError("every value would have to contain another without end", empty[0].where, hint)
+        path.append(empty[0])
+    node = path[-1]
+    schemas = [atom.schema[0] for atom in node.atoms or (node,) if atom.schema]
+    for schema in list(schemas):
+        schemas += [branch for branch in schema.get("allOf", ()) if isinstance(branch, dict)]
+    keywords = ", ".join(dict.fromkeys(name for schema in schemas for name in schema if name in ASSERTIONS))
+    detail = "no value meets these keywords together" if keywords else "no value meets the schema"
+    if len(node.atoms) > len(schemas):
+        detail += " and its relations or exclusions"
+    return UnsatisfiableError(detail, node.where or "#", keyword=keywords)

@@ -1,0 +1,118 @@
+"""JSON values as members of sets: comparing them, listing them in a form, and testing them against one."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from fractions import Fraction
+from typing import Any
+
+from oc_backend.frontends.json_schema.algebra import Algebra
+from oc_backend.frontends.json_schema.scalars import Numbers, Strings, exact, has_number, holds, may_hold
+from oc_backend.frontends.json_schema.shapes import (
+    ANY,
+    FALSE,
+    NEVER,
+    NULL,
+    TRUE,
+    Arrays,
+    Entry,
+    Form,
+    Node,
+    Objects,
+)
+
+
+def frozen(value: Any) -> Hashable:
+    """Equal exactly for equal JSON values."""
+    if isinstance(value, list):
+        return "array", *map(frozen, value)
+    if isinstance(value, dict):
+        return frozenset((key, frozen(inner)) for key, inner in value.items())
+    if isinstance(value, bool):
+        return "boolean", value
+    return exact(value) if isinstance(value, float) else value  # type: ignore[no-any-return]
+
+
+def listing(algebra: Algebra, values: Iterable[Any]) -> Form:
+    """The form that holds these values and no others."""
+    literals, numbers, strings, arrays, objects = 0, {}, {}, [], []
+    for value in values:
+        if isinstance(value, str):
+            strings[value] = None
+        elif value is None or isinstance(value, bool):
+            literals |= NULL if value is None else TRUE if value else FALSE
+        elif isinstance(value, list):
+            algebra.spend(4 + len(value))
+            arrays.append(Arrays(tuple(constant(algebra, item) for item in value), NEVER, len(value), len(value)))
+        elif isinstance(value, dict):
+            algebra.spend(4 + len(value))
+            properties = {key: constant(algebra, inner) for key, inner in value.items()}
+            closed = Entry(Strings(banned=frozenset(value)), NEVER)
+            objects.append(Objects(properties, tuple(value), tuple(value), (), (closed,), says=True))
+        else:
+            numbers[value if isinstance(value, Fraction) else exact(value)] = None
+    return Form(
+        literals,
+        (Numbers(values=tuple(numbers)),) if numbers else (),
+        (Strings(words=tuple(strings)),) if strings else (),
+        tuple(arrays),
+        tuple(objects),
+    )
+
+
+def constant(algebra: Algebra, *values: Any) -> Node:
+    return Node(None, lambda _: listing(algebra, values))
+
+
+def admits(algebra: Algebra, node: Node, value: Any) -> bool:
+    if node is ANY:
+        return True
+    algebra.spend(1)
+    form = algebra.form(node)
+    if isinstance(value, list):
+        return any(admits_array(algebra, shape, value) for shape in form.arrays)
+    if isinstance(value, dict):
+        return any(admits_object(algebra, shape, value) for shape in form.objects)
+    if isinstance(value, str):
+        return any(holds(shape, value, algebra.limits) for shape in form.strings)
+    if value is None or isinstance(value, bool):
+        return bool(form.literals & (NULL if value is None else TRUE if value else FALSE))
+    return any(has_number(shape, value if isinstance(value, Fraction) else exact(value)) for shape in form.numbers)
+
+
+def admits_array(algebra: Algebra, shape: Arrays, items: list[Any]) -> bool:
+    if not shape.least <= len(items) <= shape.most:
+        return False
+    if (shape.unique or shape.repeats) and (len(set(map(frozen, items))) < len(items)) != bool(shape.repeats):
+        return False
+    return all(admits(algebra, shape.item(index), item) for index, item in enumerate(items)) and all(
+        least <= sum(admits(algebra, node, item) for item in items[start:]) <= most
+        for node, least, most, start in shape.contains
+    )
+
+
+def value_of(algebra: Algebra, shape: Objects, key: str) -> Node:
+    """What the key's value must be in."""
+    node = shape.properties.get(key, ANY)
+    for keys, value in shape.rules:
+        if key not in keys.banned and may_hold(keys, key, algebra.limits):
+            node = algebra.both(node, value)
+    return node
+
+
+def admits_object(algebra: Algebra, shape: Objects, members: dict[str, Any]) -> bool:
+    """Relations with imports aside."""
+    return (
+        shape.least <= len(members) <= shape.most
+        and all(key in members for key in shape.required)
+        and all(admits(algebra, value_of(algebra, shape, key), value) for key, value in members.items())
+        and all(
+            any(holds(keys, key, algebra.limits) and admits(algebra, node, value) for key, value in members.items())
+            for keys, node in shape.witnesses
+        )
+        and all(
+            source in members and (frozen(members[source]) == frozen(members[target])) == (operator == "equal")
+            for target, operator, source, _ in shape.relations
+            if target in members and operator in ("equal", "notEqual")
+        )
+    )

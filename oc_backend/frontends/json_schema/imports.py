@@ -1,0 +1,82 @@
+"""Binds one request's imported values to the slots of a compiled grammar."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from oc_backend.errors import MalformedError
+from oc_backend.frontends.json_schema.constants import frozen
+from oc_backend.frontends.json_schema.extensions import fields
+from oc_backend.frontends.json_schema.plans import NeedsImports, Slot
+from oc_backend.frontends.json_schema.references import escape
+from oc_backend.frontends.json_schema.scalars import ALL_STRINGS, Strings, exact, has_number, holds, spellings, writable_words
+from oc_backend.frontends.json_schema.shapes import LITERALS
+from oc_backend.limits import Limits
+
+Imports = Mapping[str, Sequence[Any]]
+
+
+def read(document: Any, needed: Mapping[str, str], limits: Limits) -> Imports:
+    """The lists of values by name. `needed` has, for each that a relation names, where it does."""
+    data = {} if document is None else fields(document, "imports#", ["data"], ["identity", "version"])["data"]
+    if not isinstance(data, dict):
+        raise MalformedError("expected an object of lists", "imports#/data")
+    for name, values in data.items():
+        if not isinstance(values, list | tuple):
+            raise MalformedError("expected a list of values", f"imports#/data/{escape(str(name))}")
+    if sum(map(len, data.values())) > limits.import_values:
+        raise limits.exceeded("import_values", "imports#/data")
+    for name, where in needed.items():
+        if name not in data:
+            raise MalformedError(f"unknown import {name[:40]!r}", where, "Send it under the imports' data")
+    return {name: data[name] for name in needed}
+
+
+def as_json(values: Any, name: str) -> str:
+    try:
+        return json.dumps(values, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise MalformedError(f"not JSON values: {error}", f"imports#/data/{escape(name)}") from None
+
+
+def bind(slots: Sequence[Slot], imports: Imports, limits: Limits) -> list[Sequence[str] | bytes]:
+    """What the core needs for each slot. Raises `NeedsImports` if these values would change the grammar's shape."""
+    bound: list[Sequence[str] | bytes] = []
+    for slot in slots:
+        if slot.kind == "forbidden":
+            bound.append(as_json(imports[slot.strangers[0]], slot.strangers[0]).encode(errors="surrogatepass"))
+        elif slot.kind == "strings":  # The slot for the other scalars comes next.
+            bound += _members(slot, imports, limits)
+    return bound
+
+
+def _members(slot: Slot, imports: Imports, limits: Limits) -> tuple[Sequence[str], Sequence[str]]:
+    values = imports[slot.members[0]]
+    for name in (*slot.members[1:], *slot.strangers):
+        listed = set(map(frozen, json.loads(as_json(imports[name], name))))
+        values = [value for value in values if (frozen(value) in listed) == (name not in slot.strangers)]
+    strings, others = values, []
+    if set(map(type, values)) != {str}:
+        values = json.loads(as_json(values, slot.members[0]))
+        strings, others = [v for v in values if type(v) is str], [v for v in values if type(v) is not str]
+    if not "".join(strings).isascii():
+        strings = writable_words(Strings(words=tuple(strings)), limits)
+    if ALL_STRINGS not in slot.strings:
+        listed = {word for shape in slot.strings for word in writable_words(shape, limits)}
+        shapes = [shape for shape in slot.strings if shape.words is None]
+        strings = [text for text in strings if text in listed or any(holds(shape, text, limits) for shape in shapes)]
+    texts: dict[Any, list[str]] = {}
+    for value in others:
+        if isinstance(value, list | dict):
+            if slot.composite:
+                raise NeedsImports
+        elif value is None or isinstance(value, bool):
+            if any(slot.literals & bit and value is literal for bit, literal in LITERALS.items()):
+                texts[frozen(value)] = [json.dumps(value)]
+        elif fitting := [shape.whole for shape in slot.numbers if has_number(shape, exact(value))]:
+            texts[frozen(value)] = spellings(exact(value), all(fitting))
+    if len(texts) + len(set(strings) if slot.spare else strings) <= slot.spare:
+        raise NeedsImports
+    return strings, [text for spelled in texts.values() for text in spelled]

@@ -1,0 +1,43 @@
+"""JSON's punctuation as lexemes. Each takes the whitespace around it, so whitespace is never a terminal of its own."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+from oc_backend.errors import ConstraintError, MalformedError
+from oc_backend.frontends import regex
+from oc_backend.grammar import expr, languages
+from oc_backend.grammar.expr import UNBOUNDED, Expr
+from oc_backend.grammar.form import Encoding, Kind
+from oc_backend.grammar.operands import looks_around
+from oc_backend.limits import Limits
+
+MOST_INDENT = 64
+
+_INDENT = expr.repeat(expr.chars([(9, 9), (32, 32)]), 0, MOST_INDENT)
+_NAMED = {
+    "flexible": expr.either(expr.EMPTY, expr.text(" "), expr.sequence(expr.text("\n"), _INDENT)),
+    "compact": expr.EMPTY,
+}
+_BLANK = expr.repeat(expr.chars([(9, 10), (13, 13), (32, 32)]))
+_LAYOUTS = {"{": "{_", "}": "_}", "{}": "{_}", "[": "[_", "]": "_]", "[]": "[_]", ",": "_,_", ":": "_:_"}
+
+
+@lru_cache(maxsize=16)
+def punctuation(whitespace: str, limits: Limits) -> dict[str, tuple[Any, ...]]:
+    gap = _NAMED.get(whitespace) or _parsed(whitespace, limits)
+    spaced = {name: [gap if char == "_" else expr.text(char) for char in layout] for name, layout in _LAYOUTS.items()}
+    return {name: (Kind.PATTERN, expr.sequence(*parts), Encoding.TEXT, 0, UNBOUNDED) for name, parts in spaced.items()}
+
+
+def _parsed(pattern: str, limits: Limits) -> Expr:
+    try:
+        gap = regex.parse(pattern, limits)
+    except ConstraintError as error:
+        raise error.at("", "whitespace") from None
+    blank = expr.both(gap, _BLANK)
+    if looks_around(gap) or languages.is_empty(blank, limits):
+        hint = 'Use "flexible", "compact" or a pattern such as [ \\n]?'
+        raise MalformedError("the pattern must match JSON whitespace, without assertions", "", hint, "whitespace")
+    return gap if languages.is_empty(expr.both(gap, expr.negate(_BLANK)), limits) else blank

@@ -1,0 +1,240 @@
+"""Reads a schema document into nodes. Keywords that combine schemas are rewritten with and, or and not."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any
+
+from oc_backend.errors import MalformedError
+from oc_backend.frontends.json_schema.algebra import Algebra
+from oc_backend.frontends.json_schema.assertions import Keywords
+from oc_backend.frontends.json_schema.constants import listing
+from oc_backend.frontends.json_schema.keywords import ARRAY, ASSERTIONS, COMBINES, NUMBER, OBJECT, STRING, known_in
+from oc_backend.frontends.json_schema.references import References, Resource, enter, escape
+from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS
+from oc_backend.frontends.json_schema.shapes import (
+    ALL_ARRAYS,
+    ALL_OBJECTS,
+    ANY,
+    ANY_FORM,
+    FALSE,
+    NEVER,
+    NO_FORM,
+    NULL,
+    TRUE,
+    Entry,
+    Form,
+    Node,
+    Objects,
+    objects_form,
+)
+from oc_backend.grammar.expr import UNBOUNDED
+
+_TYPES = {
+    "null": Form(NULL),
+    "boolean": Form(FALSE | TRUE),
+    "integer": Form(numbers=(INTEGERS,)),
+    "number": Form(numbers=(ALL_NUMBERS,)),
+    "string": Form(strings=(ALL_STRINGS,)),
+    "array": Form(arrays=(ALL_ARRAYS,)),
+    "object": Form(objects=(ALL_OBJECTS,)),
+}
+_TYPE_NODES = {name: Node(form) for name, form in _TYPES.items()}
+_BESIDE_TYPE = frozenset(ASSERTIONS) - {"type"}
+_BESIDE_REFERENCE = frozenset(ASSERTIONS) - {"$ref"} | {"$id"}
+
+
+class Reader:
+    def __init__(self, document: Any, algebra: Algebra) -> None:
+        self.algebra = algebra
+        self.references = References(document)
+        self._nodes: dict[tuple[int, bool], Node] = {}
+        self._targets: dict[tuple[str, str, bool], Node] = {}
+        self.root = self.node(document, self.references.root, "#")
+
+    def node(self, schema: Any, resource: Resource, where: str, annotate: bool = False) -> Node:
+        """With `annotate`, the node's shapes also know what they have evaluated."""
+        if type(schema) is not dict:
+            if isinstance(schema, bool):
+                return ANY if schema else NEVER
+            raise MalformedError(f"expected a schema, which is an object or a boolean, not {_shown(schema)}", where)
+        if _BESIDE_TYPE.isdisjoint(schema):
+            name = schema.get("type", ANY)
+            if name is ANY:
+                return ANY
+            if type(name) is str and name in _TYPE_NODES:
+                return _TYPE_NODES[name]
+        key = (id(schema), annotate)
+        node = self._nodes.get(key)
+        if node is None:
+            node = self._nodes[key] = Node(None, self._evaluate, where)
+            node.schema = (schema, resource, annotate)
+            reference = schema.get("$ref")
+            if type(reference) is str and _BESIDE_REFERENCE.isdisjoint(schema):  # Let equal references be one node.
+                node = self._nodes[key] = self._targets.setdefault((reference, resource.uri, annotate), node)
+        return node
+
+    def _evaluate(self, node: Node) -> Form:
+        schema, resource, annotate = node.schema
+        if "$id" in schema or "id" in schema:
+            resource = enter(schema, resource, node.where)
+        known = known_in(resource.draft)
+        if "$ref" in schema and 0 < resource.draft < 2019:
+            given = {"$ref": schema["$ref"]}
+        else:
+            given = {keyword: value for keyword, value in schema.items() if keyword in known}
+        groups = 0
+        for keyword in given:
+            groups |= known[keyword]
+        self.algebra.spend(4 + len(given))
+        keywords = Keywords(self.algebra, given, resource, node.where, self.node)
+        closes = "unevaluatedProperties" in given or "unevaluatedItems" in given
+        form = self._own(keywords, groups, annotate or closes)
+        if groups & COMBINES:
+            form = self._combined(keywords, form, annotate or closes)
+        return self._closed(keywords, form) if closes else form
+
+    def _types(self, keywords: Keywords) -> Form:
+        names = keywords.given.get("type", ANY)
+        if names is ANY:
+            return ANY_FORM
+        names = names if isinstance(names, list) else [names]
+        if not all([isinstance(name, str) and name in _TYPES for name in names]):
+            raise keywords.malformed("type", f"one or a list of {', '.join(_TYPES)}")
+        if keywords.given.get("nullable") is True:
+            names = [*names, "null"]
+        return _TYPES[names[0]] if len(names) == 1 else self.algebra.join([_TYPES[name] for name in names])
+
+    def _own(self, keywords: Keywords, groups: int, annotate: bool) -> Form:
+        """The form of the keywords that hold no schema for the value itself."""
+        form = self._types(keywords)
+        if groups & ~COMBINES:
+            literals, numbers, strings, arrays, objects = form
+            number = keywords.numbers(numbers[0] if numbers else ALL_NUMBERS) if groups & NUMBER else None
+            string = keywords.strings() if groups & STRING and (strings or "format" not in keywords.given) else None
+            array = keywords.arrays(annotate) if groups & ARRAY and arrays else None
+            member = keywords.objects(annotate) if groups & OBJECT and objects else None
+            form = Form(
+                literals,
+                numbers if not (numbers and groups & NUMBER) else (number,) if number else (),
+                strings if not (strings and groups & STRING) else (string,) if string else (),
+                arrays if not (arrays and groups & ARRAY) else (array,) if array else (),
+                objects if not (objects and groups & OBJECT) else (member,) if member else (),
+            )
+        if "const" in keywords.given:
+            form = self.algebra.meet(form, listing(self.algebra, [keywords.given["const"]]))
+        if "enum" in keywords.given:
+            if not isinstance(keywords.given["enum"], list):
+                raise keywords.malformed("enum", "a list of values")
+            form = self.algebra.meet(form, listing(self.algebra, keywords.given["enum"]))
+        return form
+
+    def _form(self, keywords: Keywords, schema: Any, where: str, annotate: bool) -> Form:
+        return self.algebra.form(self.node(schema, keywords.resource, where, annotate))
+
+    def _combined(self, keywords: Keywords, own: Form, annotate: bool) -> Form:
+        """Keys are merged in order of appearance. Conditions and exclusions come last, where they have most to go on."""
+        algebra, given, where = self.algebra, keywords.given, keywords.where
+        parts: list[Form] = [own] if "properties" not in given else []
+        slot = -1
+        for keyword, value in given.items():
+            if keyword == "properties":
+                parts.append(own)
+            elif keyword in ("$ref", "$dynamicRef", "$recursiveRef"):
+                target = self.references.resolve(keyword, value, keywords.resource, f"{where}/{keyword}")
+                parts.append(algebra.form(self.node(*target, annotate)))
+            elif keyword == "allOf":
+                parts += [self._form(keywords, *branch, annotate) for branch in keywords.each(keyword)]
+            elif keyword == "anyOf":
+                branches = [self._form(keywords, *branch, annotate) for branch in keywords.each(keyword)]
+                parts.append(self._subsets(branches) if annotate else algebra.join(branches))
+            elif keyword == "oneOf":
+                slot = len(parts)
+        if slot < 0:
+            form = reduce(algebra.meet, parts)
+        else:
+            before, after = (reduce(algebra.meet, half, ANY_FORM) for half in (parts[:slot], parts[slot:]))
+            branches = [self._form(keywords, *branch, annotate) for branch in keywords.each("oneOf")]
+            form = self._exactly_one(before, branches, after)
+        if "if" in given and (annotate or "then" in given or "else" in given):
+            condition, then, otherwise = (
+                self._form(keywords, given.get(keyword, True), f"{where}/{keyword}", annotate)
+                for keyword in ("if", "then", "else")
+            )
+            passed = algebra.meet(algebra.meet(form, condition), then)
+            form = algebra.join([passed, algebra.subtract(algebra.meet(form, otherwise), condition)])
+        for keyword in ("dependencies", "dependentRequired", "dependentSchemas"):
+            for key, value in keywords.mapping(keyword).items() if keyword in given else ():
+                form = algebra.meet(form, self._dependency(keywords, keyword, key, value, annotate))
+        if "not" in given:
+            form = algebra.subtract(form, self._form(keywords, given["not"], f"{where}/not", False))
+        return form
+
+    def _subsets(self, branches: list[Form]) -> Form:
+        """Every branch that passes counts toward what is evaluated, so each set of branches is a way to pass."""
+        union = NO_FORM
+        for branch in branches:
+            union = self.algebra.join([union, branch, self.algebra.meet(union, branch)])
+        return union
+
+    def _exactly_one(self, before: Form, branches: list[Form], after: Form) -> Form:
+        algebra = self.algebra
+        rivals = _without_distinct_constants(branches)
+        found = []
+        for index, branch in enumerate(branches):
+            form = algebra.meet(algebra.meet(before, branch), after)
+            for other, rival in rivals.items():
+                if other != index:
+                    algebra.spend(1)
+                    form = algebra.subtract(form, rival)
+            found.append(form)
+        return algebra.join(found)
+
+    def _dependency(self, keywords: Keywords, keyword: str, key: str, value: Any, annotate: bool) -> Form:
+        absent = Objects({key: NEVER})
+        if keyword == "dependentRequired" or (keyword == "dependencies" and isinstance(value, list)):
+            required = tuple(dict.fromkeys((key, *keywords.names(keyword, value, f"/{escape(key)}"))))
+            return objects_form(absent, Objects({}, (), required)) if len(required) > 1 else ANY_FORM
+        then = self._form(keywords, value, f"{keywords.where}/{keyword}/{escape(key)}", annotate)
+        return objects_form(absent, *self.algebra.meet(Form(objects=(Objects({}, (), (key,)),)), then).objects)
+
+    def _closed(self, keywords: Keywords, form: Form) -> Form:
+        algebra = self.algebra
+        if "unevaluatedProperties" in keywords.given:
+            node = keywords.node("unevaluatedProperties")
+            objects = [
+                shape._replace(
+                    rules=(*shape.rules, Entry(shape.unseen, node)) if shape.unseen and node is not ANY else shape.rules,
+                    says=True,
+                    unseen=None,
+                )
+                for shape in form.objects
+            ]
+            form = form._replace(objects=tuple(objects))
+        if "unevaluatedItems" in keywords.given:
+            arrays = []
+            for shape in form.arrays:
+                node = algebra.either([keywords.node("unevaluatedItems"), *shape.seen_nodes])
+                if shape.seen != UNBOUNDED:
+                    later = [algebra.both(item, node) for item in shape.prefix[shape.seen :]]
+                    shape = shape._replace(prefix=(*shape.prefix[: shape.seen], *later), rest=algebra.both(shape.rest, node))
+                arrays.append(shape._replace(seen=UNBOUNDED))
+            form = form._replace(arrays=tuple(arrays))
+        return form
+
+
+def _without_distinct_constants(branches: list[Form]) -> dict[int, Form]:
+    """The branches, less the strings and numbers that none can share with another, and less those left empty."""
+    strings = [shape.words for branch in branches for shape in branch.strings]
+    numbers = [shape.values for branch in branches for shape in branch.numbers]
+    emptied: dict[str, Any] = {}
+    for field, lists in (("strings", strings), ("numbers", numbers)):
+        values = [value for each in lists for value in each or ()]
+        if lists and None not in lists and len(set(values)) == len(values):
+            emptied[field] = ()
+    left = {index: branch._replace(**emptied) if emptied else branch for index, branch in enumerate(branches)}
+    return {index: branch for index, branch in left.items() if branch != NO_FORM}
+
+
+def _shown(value: Any) -> str:
+    return "a list" if isinstance(value, list) else repr(value)[:40]

@@ -1,0 +1,115 @@
+"""Plans every node that the root can reach, and finds those that hold a value.
+
+A node is live if it has a scalar, or an array or object that can be built from live nodes. This least fixpoint is what
+lets lowering prune every way into an empty node.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from oc_backend.errors import ConstraintError
+from oc_backend.frontends.json_schema import arrays, numbers, objects, scalars
+from oc_backend.frontends.json_schema.algebra import Algebra
+from oc_backend.frontends.json_schema.counting import Counter
+from oc_backend.frontends.json_schema.options import Options
+from oc_backend.frontends.json_schema.plans import Plan
+from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS
+from oc_backend.frontends.json_schema.shapes import FALSE, LITERALS, NEVER, NULL, TRUE, Form, Node
+from oc_backend.grammar import languages
+from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
+
+_TEXTS = {NULL: "null", FALSE: "false", TRUE: "true"}
+_FREE_STRING = (ANYTHING, 0, UNBOUNDED)
+
+
+class Solver:
+    def __init__(self, algebra: Algebra, options: Options, imports: Mapping[str, Sequence[Any]] | None) -> None:
+        self.algebra = algebra
+        self.options = options
+        self.imports = imports  # None while they are left to slots
+        self.plans: dict[Node, Plan | None] = {}  # None while it is being made
+        self.planning: set[Node] = set()
+        self.live: set[Node] = set()
+        self.counter = Counter(self)
+        self._undecided: list[tuple[Node, Plan]] = []
+
+    def solve(self, root: Node) -> bool:
+        """Whether the node is live. Planning may call this again, to count a member's values."""
+        pending = [root]
+        plans = self.plans
+        while pending:
+            node = pending.pop()
+            if node in plans:
+                continue
+            plans[node] = None
+            self.planning.add(node)
+            plan = plans[node] = self._plan(node)
+            self.planning.remove(node)
+            for array in plan.arrays:
+                pending += [choice.node for choices in array.choices for choice in choices]
+            for each in plan.objects:
+                pending += each.values.values()
+                pending += [others.node for others in each.others]
+            if plan.texts or plan.words or plan.strings or plan.numbers:
+                self.live.add(node)
+            elif node is not NEVER:
+                self._undecided.append((node, plan))
+        self._spread()
+        return root in self.live
+
+    def _spread(self) -> None:
+        live = self.live
+        known = -1
+        while self._undecided and known < len(live):
+            known = len(live)
+            self.algebra.spend(len(self._undecided))
+            for node, plan in reversed(self._undecided):
+                if any(objects.is_possible(self, each) for each in plan.objects) or any(
+                    arrays.is_possible(self, each) for each in plan.arrays
+                ):
+                    live.add(node)
+            self._undecided = [pair for pair in self._undecided if pair[0] not in live]
+
+    def _plan(self, node: Node) -> Plan:
+        algebra = self.algebra
+        form = node.form or algebra.form(node)
+        algebra.where = node.where or algebra.where
+        algebra.spend(4)
+        plan = Plan([], [], [], [], [], [], [])
+        try:
+            self._plan_scalars(form, plan)
+        except ConstraintError as error:
+            raise (error if error.where else error.at(algebra.where)) from None
+        for array in form.arrays:
+            plan.arrays += arrays.plan(self, array)
+        if form.objects:
+            plan.objects = objects.plan_all(self, form.objects)
+        return plan
+
+    def _plan_scalars(self, form: Form, plan: Plan) -> None:
+        limits = self.algebra.limits
+        if form.literals:
+            plan.texts = [text for bit, text in _TEXTS.items() if form.literals & bit]
+            plan.constants = [value for bit, value in LITERALS.items() if form.literals & bit]
+        for number in form.numbers:
+            if number.values is not None:
+                plan.texts += [text for value in number.values for text in scalars.spellings(value, number.whole)]
+                plan.constants += number.values
+            elif number is ALL_NUMBERS or number is INTEGERS:
+                plan.numbers.append(number)
+            else:
+                self.algebra.spend(200)
+                if numbers.spell(*number[:5], False, limits) is not None:
+                    plan.numbers.append(number)
+        for string in form.strings:
+            if string is ALL_STRINGS:
+                plan.strings.append(_FREE_STRING)
+            elif string.words is not None:
+                plan.words += scalars.writable_words(string, limits)
+            else:
+                self.algebra.spend(20 * len(string.patterns) ** 2 + len(string.banned))
+                expression, least, most = found = scalars.language(string)
+                if expression is ANYTHING or not languages.is_empty(expression, limits, least, most):
+                    plan.strings.append(found)
