@@ -4,6 +4,7 @@ Length bounds are left out, and a search gives up after a fixed number of states
 """
 
 from libc.stdint cimport uint32_t
+from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport binary_search
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
@@ -14,11 +15,17 @@ from oc_backend.core.parts cimport unpack
 from oc_backend.core.threads cimport Thread, add_next_bytes, begin_thread, is_whole, step_pattern, step_words
 from oc_backend.core.trie cimport IS_TEXT, Tokens
 from oc_backend.grammar.storage cimport (
-    UNBOUNDED, ByteSet, Interner, fill_bytes, has_byte, intern, next_byte, share_bytes,
+    UNBOUNDED, ByteSet, Interner, add_bytes, fill_bytes, has_byte, intern, next_byte, share_bytes,
 )
 
 cdef enum:
     MOST_STATES = 600
+
+
+cdef struct Overlap:
+    ByteSet after_left  # what the right terminal can go on with where the left one ends
+    ByteSet after_right
+    bint same  # they share a text
 
 
 cdef inline int step(Lexicon lexicon, const Terminal* terminal, Thread* thread, int byte) except -1:
@@ -29,14 +36,15 @@ cdef Thread unbounded(const Terminal* terminal) noexcept:
     return Thread(terminal.state, 0, 0, UNBOUNDED, 0) if terminal.state else begin_thread(terminal, 0)
 
 
-cdef int search(Lexicon lexicon, const Terminal* left, const Terminal* right, ByteSet* onward) except -1:
-    """Read both terminals side by side, and tell whether one can end. With `onward`, gather what may come then."""
+cdef int search(Lexicon lexicon, const Terminal* left, const Terminal* right, Overlap* found) except -1:
+    """Read both terminals side by side."""
     cdef vector[pair[Thread, Thread]] pending
     cdef pair[Thread, Thread] here, there
     cdef ByteSet ours, theirs
     cdef Interner seen
     cdef int byte
     cdef size_t count
+    memset(found, 0, sizeof(Overlap))
     pending.push_back(pair[Thread, Thread](unbounded(left), unbounded(right)))
     while not pending.empty():
         here = pending.back()
@@ -45,6 +53,12 @@ cdef int search(Lexicon lexicon, const Terminal* left, const Terminal* right, By
         fill_bytes(&theirs, False)
         add_next_bytes(lexicon, left, &here.first, &ours)
         add_next_bytes(lexicon, right, &here.second, &theirs)
+        if not seen.ends.empty():
+            found.same |= is_whole(left, &here.first) and is_whole(right, &here.second)
+            if is_whole(left, &here.first):
+                add_bytes(&found.after_left, &theirs)
+            if is_whole(right, &here.second):
+                add_bytes(&found.after_right, &ours)
         byte = next_byte(&ours, 0)
         while byte < 256:
             there, count = here, seen.ends.size()
@@ -53,17 +67,25 @@ cdef int search(Lexicon lexicon, const Terminal* left, const Terminal* right, By
                 and step(lexicon, right, &there.second, byte)
                 and <size_t>intern(&seen, <int*>&there, sizeof(there) // sizeof(int)) == count
             ):
-                if count >= MOST_STATES:
-                    if onward:
-                        fill_bytes(onward, True)
-                    return True
-                if is_whole(left, &there.first) or is_whole(right, &there.second):
-                    if not onward:
-                        return True
-                    add_next_bytes(lexicon, left, &there.first, onward)
                 pending.push_back(there)
             byte = next_byte(&ours, byte + 1)
-    return False
+        if seen.ends.size() > MOST_STATES or (found.same and left != right):
+            memset(found, 255, sizeof(Overlap))
+            break
+    return 0
+
+
+cdef int recall(Lexicon lexicon, const Terminal* left, const Terminal* right, Overlap* found) except -1:
+    if left.kind != PATTERN or right.kind != PATTERN:
+        return search(lexicon, left, right, found)
+    key = (left.state.number, right.state.number, left == right)
+    known = lexicon.findings.get(key)
+    if known is None:
+        search(lexicon, left, right, found)
+        lexicon.findings[key] = (<char*>found)[:sizeof(Overlap)]
+    else:
+        memcpy(found, <char*><bytes>known, sizeof(Overlap))
+    return 0
 
 
 cdef int shares_tokens(Network network, const Terminal* whole, const Terminal* other) except -1:
@@ -85,10 +107,10 @@ cdef int shares_tokens(Network network, const Terminal* whole, const Terminal* o
 
 
 cdef int overlap(Network network, int left, int right) except -1:
-    """Whether a text of one of two terminals is, or starts, a text of the other."""
+    """Whether one of two terminals can end where the other does too, or reads the byte that comes next."""
     cdef const Terminal* one = &network.terminals[left]
     cdef const Terminal* other = &network.terminals[right]
-    cdef Lexicon lexicon = network.tables.lexicon
+    cdef Overlap found
     if one.kind == TOKENS or other.kind == TOKENS:
         return shares_tokens(network, one, other) if one.kind == TOKENS else shares_tokens(network, other, one)
     if not share_bytes(&one.starts, &other.starts):
@@ -97,32 +119,18 @@ cdef int overlap(Network network, int left, int right) except -1:
         return True
     if one.action + other.action == KEY + OTHER_KEY and KEY in (one.action, other.action) and one.first == other.first:
         return False
-    if one.kind != PATTERN or other.kind != PATTERN:
-        return search(lexicon, one, other, NULL)
-    key = (one.state.number, other.state.number)
-    found = lexicon.findings.get(key)
-    if found is None:
-        found = lexicon.findings[key] = search(lexicon, one, other, NULL)
-    return found
+    recall(network.tables.lexicon, one, other, &found)
+    return found.same != 0 or share_bytes(&found.after_left, &one.follow) or share_bytes(&found.after_right, &other.follow)
 
 
 cdef int runs_on(Network network, int terminal) except -1:
     """Whether the terminal can end, and yet go on with a byte that may also follow it."""
     cdef const Terminal* entry = &network.terminals[terminal]
     cdef Lexicon lexicon = network.tables.lexicon
-    cdef ByteSet onward
+    cdef Overlap found
     if entry.kind in (TOKENS, ECHO) or entry.quoted or next_byte(&entry.follow, 0) == 256:
         return False
-    fill_bytes(&onward, False)
-    if entry.kind != PATTERN:
-        search(lexicon, entry, entry, &onward)
-        return share_bytes(&onward, &entry.follow)
-    if not share_bytes(&lexicon.patterns[entry.pattern].alphabet, &entry.follow):
+    if entry.kind == PATTERN and not share_bytes(&lexicon.patterns[entry.pattern].alphabet, &entry.follow):
         return False
-    found = lexicon.findings.get(entry.state.number)
-    if found is None:
-        search(lexicon, entry, entry, &onward)
-        lexicon.findings[entry.state.number] = (<char*>&onward)[:sizeof(onward)]
-    else:
-        onward = (<ByteSet*><char*><bytes>found)[0]
-    return share_bytes(&onward, &entry.follow)
+    recall(lexicon, entry, entry, &found)
+    return share_bytes(&found.after_left, &entry.follow)

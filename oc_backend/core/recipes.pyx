@@ -119,7 +119,7 @@ cdef int walk_position(Recipes self, int number, Node* node, const ByteSet* onwa
     cdef const Terminal* terminal
     cdef Thread thread
     cdef int[4] key
-    cdef int at, start
+    cdef int at, start, own
     cdef size_t count = self.visited.ends.size()
     self.visits += 1
     if self.visits > UNTRACKED_VISITS and node != self.tables.tokens.root:
@@ -135,10 +135,11 @@ cdef int walk_position(Recipes self, int number, Node* node, const ByteSet* onwa
             add_part(self, &terminal.tokens, True)
         elif share_bytes(&terminal.starts, onward):
             thread = begin_thread(terminal, start)
+            own = mode | DOUBTFUL if mode & RISKY and terminal.first_check < terminal.end_check else mode
             if terminal.kind == PATTERN:
-                add_table(self, start, terminal, table_for(self, terminal, &thread, node, mode), mode)
+                add_table(self, start, terminal, table_for(self, terminal, &thread, node, own), own)
             elif terminal.kind == WORDS:
-                walk_words(self, terminal, &thread, node, mode)
+                walk_words(self, terminal, &thread, node, own)
             else:
                 self.recipe.partial = True
     return 0

@@ -11,7 +11,7 @@ from oc_backend.frontends.json_schema.constants import frozen
 from oc_backend.frontends.json_schema.extensions import fields
 from oc_backend.frontends.json_schema.plans import NeedsImports, Slot
 from oc_backend.frontends.json_schema.references import escape
-from oc_backend.frontends.json_schema.scalars import ALL_STRINGS, Strings, exact, has_number, holds, spellings, writable_words
+from oc_backend.frontends.json_schema.scalars import ALL_STRINGS, encodable, exact, has_number, holds, spellings, writable_words
 from oc_backend.frontends.json_schema.shapes import LITERALS
 from oc_backend.limits import Limits
 
@@ -61,8 +61,7 @@ def _members(slot: Slot, imports: Imports, limits: Limits) -> tuple[Sequence[str
     if set(map(type, values)) != {str}:
         values = json.loads(as_json(values, slot.members[0]))
         strings, others = [v for v in values if type(v) is str], [v for v in values if type(v) is not str]
-    if not "".join(strings).isascii():
-        strings = writable_words(Strings(words=tuple(strings)), limits)
+    strings = encodable(strings)
     if ALL_STRINGS not in slot.strings:
         listed = {word for shape in slot.strings for word in writable_words(shape, limits)}
         shapes = [shape for shape in slot.strings if shape.words is None]

@@ -11,6 +11,7 @@ from typing import Any
 from oc_backend.frontends.json_schema import arrays, numbers, objects
 from oc_backend.frontends.json_schema.plans import ArrayPlan, ObjectPlan, Others, Plan, Slot
 from oc_backend.frontends.json_schema.punctuation import punctuation
+from oc_backend.frontends.json_schema.scalars import encodable
 from oc_backend.frontends.json_schema.shapes import Node
 from oc_backend.frontends.json_schema.solver import Solver
 from oc_backend.grammar import expr, languages
@@ -170,7 +171,7 @@ class Lowering:
                 shape.most,
                 others,
                 plan.witnesses,
-                () if whole else [key for key, node in plan.values.items() if node not in live and key.isprintable()],
+                () if whole else encodable([key for key, node in plan.values.items() if node not in live]),
             )
         )
         if "{" not in self._marks:

@@ -14,11 +14,11 @@ from oc_backend.frontends.json_schema.plans import ObjectPlan, Others
 from oc_backend.frontends.json_schema.scalars import (
     ALL_STRINGS,
     Strings,
+    encodable,
     holds,
     language,
     meet_strings,
     other_strings,
-    writable_words,
 )
 from oc_backend.frontends.json_schema.shapes import ANY, NEVER, Entry, Node, Objects
 from oc_backend.grammar import languages
@@ -92,9 +92,8 @@ def _plan(solver: Solver, shape: Objects) -> ObjectPlan:
         values = {key: value_of(algebra, shape, key) for key in keys}
     else:
         values = {key: shape.properties.get(key, ANY) for key in keys}
-    if not "".join(keys).isascii():
-        writable = set(writable_words(Strings(words=tuple(keys)), algebra.limits))
-        values = {key: node if key in writable else NEVER for key, node in values.items()}
+    if len(writable := encodable(list(keys))) < len(keys):
+        values |= dict.fromkeys(keys.keys() - writable, NEVER)
     if solver.options.property_order == "any" and not shape.order and not shape.relations:
         ordered = {}
     others = _classes(solver, shape) if shape.rules or shape.witnesses else [_ANY_MEMBER]

@@ -6,6 +6,8 @@ in neither a shape nor its complement, so it is never written.
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -43,6 +45,8 @@ class Numbers(NamedTuple):
     not_steps: tuple[Number, ...] = ()
     values: tuple[Number, ...] | None = None
 
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 ALL_STRINGS = Strings()
 ALL_NUMBERS = Numbers()
@@ -120,21 +124,21 @@ def language(shape: Strings) -> tuple[Expr, int, int]:
     return expr.both(*parts) if parts else expr.ANYTHING, shape.least, most
 
 
-def writable_words(shape: Strings, limits: Limits) -> list[str]:
+def writable_words(shape: Strings, limits: Limits) -> Sequence[str]:
     """The words of a shape that certainly pass its patterns, and can be written as UTF-8."""
-    words = [word for word in shape.words or () if word.isascii() or _is_encodable(word)]
+    words = encodable(shape.words or ())
     if not shape.patterns:
         return words
     tests = Strings(shape.patterns)
     return [word for word in words if holds(tests, word, limits)]
 
 
-def _is_encodable(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return False
-    return True
+def encodable(texts: Sequence[str]) -> Sequence[str]:
+    """The texts without a lone surrogate, which no output can hold."""
+    joined = "".join(texts)
+    if joined.isascii() or not _SURROGATE.search(joined):
+        return texts
+    return [text for text in texts if not _SURROGATE.search(text)]
 
 
 def has_number(shape: Numbers, value: Number) -> bool:

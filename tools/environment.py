@@ -1,0 +1,112 @@
+"""Creates one of the Makefile's virtual environments: `python tools/environment.py dev|bench|vllm|sglang FOLDER`.
+
+An engine is always its official wheel. With a GPU it is installed as published. Without one it gets its own
+requirements less those that need CUDA, and `tools/cpu_platform` stands in for its compiled kernels.
+"""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+import venv
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TORCH = "torch==2.13.0"
+
+
+@dataclass(frozen=True)
+class Engine:
+    version: str
+    gpu_only: str
+    """Matches the start of each requirement that is left out on a CPU."""
+    torch: tuple[str, ...]
+    """The torch that it runs on without a GPU, in place of its own pin."""
+    also: str
+
+
+ENGINES = {
+    "vllm": Engine(
+        "0.36.0",
+        "torch|pynvvideo|flashinfer|tilelang|nvidia|nvtx|fastsafetensors|instanttensor|quack|tokenspeed|humming",
+        (TORCH,),
+        "triton==3.9.0",
+    ),
+    "sglang": Engine(
+        "1.0.1",
+        "cuda|flashinfer|humming|nvidia-cutlass|nvidia-mathdx|nvshmem|quack|sgl-|sglang-kernel"
+        "|tilelang|tml-renderers|torch(?!ao)|triton",
+        ("torch==2.14.1", "torchvision==0.29.1"),
+        "dill",
+    ),
+}
+
+
+class Environment:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.python = str(folder / "bin" / "python")
+        if not (folder / "bin" / "pip").exists():
+            venv.create(folder, with_pip=True, symlinks=True)
+        self.pip("uv")
+
+    def run(self, module: str, *arguments: str) -> None:
+        if subprocess.run([self.python, "-m", module, *arguments]).returncode:
+            sys.exit(f"Could not set up {self.folder}: {module} failed, as it says above.")
+
+    def pip(self, *arguments: str) -> None:
+        self.run("pip", "install", "--quiet", *arguments)
+
+    def uv(self, *arguments: str) -> None:
+        self.run("uv", "pip", "install", "--quiet", *arguments)
+
+    def torch(self, *pins: str) -> None:
+        """Installs torch with pip, which follows the user's configuration and so may find a build without CUDA."""
+        self.pip(*pins)
+        for marker in self.folder.glob("lib/python*/site-packages/torch*.dist-info/REQUESTED"):
+            marker.unlink()  # uv fails on pip's marker when it is asked for the same package
+
+    def requirements_of(self, name: str) -> list[str]:
+        site = [str(path) for path in self.folder.glob("lib/python*/site-packages")]
+        (distribution,) = metadata.distributions(name=name, path=site)
+        return [line for line in distribution.requires or () if "extra ==" not in line]
+
+
+def has_gpu() -> bool:
+    smi = shutil.which("nvidia-smi")
+    return smi is not None and subprocess.run([smi, "-L"], capture_output=True).stdout.startswith(b"GPU")
+
+
+def install_engine(environment: Environment, name: str) -> None:
+    engine = ENGINES[name]
+    if has_gpu():
+        environment.uv(f"{name}=={engine.version}")
+        return
+    environment.torch(*engine.torch)
+    environment.uv("--no-deps", f"{name}=={engine.version}")
+    wanted = [line for line in environment.requirements_of(name) if not re.match(engine.gpu_only, line, re.IGNORECASE)]
+    environment.uv(*wanted, *engine.torch, engine.also)
+
+
+def main(name: str, folder: str) -> None:
+    print(f"Setting up {folder}. The first time, this takes a few minutes.", flush=True)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    extras = project["project"]["optional-dependencies"]
+    wanted = [*project["build-system"]["requires"], *project["project"]["dependencies"]]
+    environment = Environment(Path(folder).resolve())
+    if name in ENGINES:
+        install_engine(environment, name)
+        wanted += extras["test-servers"]
+    else:
+        environment.torch(TORCH)
+        wanted += extras["bench"] if name == "bench" else [*extras["test"], *extras["lint"]]
+    environment.uv(*wanted)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
