@@ -1,7 +1,7 @@
 """Creates one of the Makefile's virtual environments: `python tools/environment.py dev|bench|vllm|sglang FOLDER`.
 
 An engine is always its official wheel. With a GPU it is installed as published. Without one it gets its own
-requirements less those that need CUDA, and `tools/cpu_platform` stands in for its compiled kernels.
+requirements less those that need CUDA, and `tools/cpu` stands in for its compiled kernels.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import venv
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parent.parent
 TORCH = "torch==2.13.0"
@@ -60,7 +61,7 @@ class Environment:
             sys.exit(f"Could not set up {self.folder}: {module} failed, as it says above.")
 
     def pip(self, *arguments: str) -> None:
-        self.run("pip", "install", "--quiet", *arguments)
+        self.run("pip", "install", "--quiet", "--quiet", "--disable-pip-version-check", *arguments)
 
     def uv(self, *arguments: str) -> None:
         self.run("uv", "pip", "install", "--quiet", *arguments)
@@ -91,6 +92,9 @@ def install_engine(environment: Environment, name: str) -> None:
     environment.uv("--no-deps", f"{name}=={engine.version}")
     wanted = [line for line in environment.requirements_of(name) if not re.match(engine.gpu_only, line, re.IGNORECASE)]
     environment.uv(*wanted, *engine.torch, engine.also)
+    if name == "vllm":
+        with TemporaryDirectory() as folder:  # Building would leave files in the checkout.
+            environment.uv(str(shutil.copytree(ROOT / "tools" / "cpu" / name, Path(folder) / name)))
 
 
 def main(name: str, folder: str) -> None:
@@ -101,11 +105,14 @@ def main(name: str, folder: str) -> None:
     environment = Environment(Path(folder).resolve())
     if name in ENGINES:
         install_engine(environment, name)
-        wanted += extras["test-servers"]
+        wanted += project["dependency-groups"]["test-servers"]
     else:
         environment.torch(TORCH)
-        wanted += extras["bench"] if name == "bench" else [*extras["test"], *extras["lint"]]
+        groups = project["dependency-groups"]
+        wanted += [*extras["transformers"], *(groups["bench"] if name == "bench" else groups["test"] + groups["lint"])]
     environment.uv(*wanted)
+    if name == "bench":
+        environment.uv("--no-deps", "llama-models")  # only for the Llama 3 vocabulary that it holds
 
 
 if __name__ == "__main__":

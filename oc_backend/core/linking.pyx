@@ -112,7 +112,7 @@ cdef int load_piece(Network network, grammar, slots, int first_slot, int base, v
         else:
             leader = first_terminal + readable.size()
             terminal.marks, terminal.action, terminal.first, terminal.second = entry[1], entry[2], entry[3], entry[4]
-            terminal.marks |= marks
+            terminal.marks = terminal.marks ^ IN_JSON if marks else terminal.marks & ~IN_JSON
             terminal.first += first_shape if terminal.action >= MORE else 0
             readable.push_back(load_lexeme(network, terminal, entry[0], slots, &is_nullable))
             terminal.first_check = network.checks.size()

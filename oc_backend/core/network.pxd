@@ -17,7 +17,7 @@ cdef enum:  # form.Kind, then a word of the KEY terminal before it
 cdef enum:  # form.Action
     NO_ACTION, OPEN_FRAME, COUNT, COUNTED, MORE, KEY, OTHER_KEY, CLOSE
 
-cdef enum:  # form.Mark, and IN_JSON for each terminal of a grammar that needs memory
+cdef enum:  # form.Mark, with IN_JSON as the opposite of PROSE in a grammar that needs memory
     NAMING = 1
     IN_JSON = 2
     REMEMBER = 4

@@ -52,6 +52,7 @@ class Action(IntEnum):
 
 class Mark(IntFlag):
     NAMING = 1  # a special token spelled in Grammar.names may stand for text of this terminal
+    PROSE = 2  # not part of the JSON that side memory follows
     REMEMBER = 4  # the bracket of an array, or the colon of a property, whose values a rule compares
     WIDE = 8  # leads to a value under a rule, with more choices than can be used up
     TIGHT = 16  # leads to a value or key under a rule, whose choices can be used up
@@ -96,7 +97,7 @@ class Grammar:
         self.imports: dict[str, str] = {}  # each import that a relation names, and where
         self.parts: list[tuple[int, Grammar]] = []
         self.names: list[str] = []
-        self.needs_memory = False  # it is one JSON text, which side memory follows
+        self.needs_memory = False  # side memory follows its JSON
         self._plain: dict[tuple[Any, ...], int] = {}
 
     def rule(self, origin: str) -> int:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from oc_backend.errors import UnsatisfiableError
+from oc_backend.frontends.json_schema import markup
 from oc_backend.frontends.json_schema.algebra import Algebra
 from oc_backend.frontends.json_schema.extensions import overlay
 from oc_backend.frontends.json_schema.imports import read
@@ -28,10 +30,12 @@ def lower(schema: Any, limits: Limits, options: Options, extensions: Any = None,
         needed: dict[str, str] = {}
         if extensions is not None:
             root, needed = overlay(algebra, root, extensions)
+        if options.style != "json":
+            options = replace(options, excludes=(*options.excludes, markup.STYLES[options.style].ends_text))
         solver = Solver(algebra, options, None if imports is None else read(imports, needed, limits))
         if not solver.solve(root):
             raise _unsatisfiable(solver, root)
-        grammar = Lowering(solver).run(root)
+        grammar = (Lowering if options.style == "json" else markup.Markup)(solver, Grammar()).run(root)
     except RecursionError:
         raise limits.exceeded("nesting", algebra.where) from None
     grammar.imports = needed

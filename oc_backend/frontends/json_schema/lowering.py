@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from oc_backend.frontends.json_schema import arrays, numbers, objects
-from oc_backend.frontends.json_schema.plans import ArrayPlan, ObjectPlan, Others, Plan, Slot
+from oc_backend.frontends.json_schema.plans import ArrayPlan, ObjectPlan, Others, Plan
 from oc_backend.frontends.json_schema.punctuation import punctuation
+from oc_backend.frontends.json_schema.related import draw_related
 from oc_backend.frontends.json_schema.scalars import encodable
 from oc_backend.frontends.json_schema.shapes import Node
 from oc_backend.frontends.json_schema.solver import Solver
@@ -18,22 +19,24 @@ from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
 from oc_backend.grammar.form import Action, Check, Encoding, Grammar, Kind, Mark, ObjectTable
 
-_PATTERN, _WORDS, _IMPORT, _ECHO = (int(kind) for kind in (Kind.PATTERN, Kind.WORDS, Kind.IMPORT, Kind.ECHO))
+_PATTERN, _WORDS = int(Kind.PATTERN), int(Kind.WORDS)
 _TEXT, _JSON, _ANY_JSON = map(int, Encoding)
 _, _OPEN, _COUNT, _COUNTED, _MORE, _KEY, _OTHER_KEY, _CLOSE = map(int, Action)
-_, _REMEMBER, _WIDE, _TIGHT, _OPEN_KEY, _SCARCE_KEY = map(int, Mark)
+_, _, _REMEMBER, _WIDE, _TIGHT, _OPEN_KEY, _SCARCE_KEY = map(int, Mark)
 _WORD = (None, 0, 0, 0, 0, ())
 
 
 class Lowering:
-    def __init__(self, solver: Solver) -> None:
+    marks = 0  # of every terminal
+
+    def __init__(self, solver: Solver, grammar: Grammar) -> None:
         self.solver = solver
-        self.grammar = Grammar()
+        self.grammar = grammar
         self.limits = solver.algebra.limits
         self.lexemes = punctuation(solver.options.whitespace, self.limits)
         self._symbols: tuple[dict[Node, list[int]], dict[Node, list[int]]] = ({}, {})
         self._rules: dict[tuple[int, int, bool], int] = {}
-        self._marks: dict[str, int] = {}
+        self._shared: dict[str, int] = {}
         self._pending: list[tuple[int, list[ArrayPlan], list[ObjectPlan], bool]] = []
 
     def run(self, root: Node) -> Grammar:
@@ -44,6 +47,11 @@ class Lowering:
         else:
             grammar.root = grammar.rule("#")
             self.draw(symbols, *grammar.ends(grammar.root))
+        self.finish()
+        return grammar
+
+    def finish(self) -> None:
+        grammar = self.grammar
         while self._pending:
             rule, array_plans, object_plans, compared = self._pending.pop()
             start, end = grammar.ends(rule)
@@ -55,14 +63,16 @@ class Lowering:
                 self.array(array, start, end, compared or bool(array.shape.unique))
             for each in object_plans:
                 self.object(each, start, end, compared)
-        return grammar
 
-    def mark(self, name: str) -> int:
-        """The terminal for a piece of punctuation that does nothing else."""
-        terminal = self._marks.get(name)
+    def mark(self, name: str, action: int = 0) -> int:
+        """The terminal for a piece of punctuation that is the same everywhere."""
+        terminal = self._shared.get(name)
         if terminal is None:
-            terminal = self._marks[name] = self.grammar.terminal(self.lexemes[name])
+            terminal = self._shared[name] = self.grammar.terminal(self.lexemes[name], self.marks, action)
         return terminal
+
+    def acting(self, name: str, marks: int, action: int, first: int, second: int, checks: tuple[int, ...]) -> int:
+        return self.grammar.terminal(self.lexemes[name], marks | self.marks, action, first, second, checks)
 
     def draw(self, symbols: Sequence[int], source: int, target: int) -> None:
         for symbol in symbols:
@@ -93,7 +103,7 @@ class Lowering:
     def composites(self, node: Node, plan: Plan, compared: bool) -> list[int]:
         solver = self.solver
         assert node.form is not None
-        key = (id(node.form.arrays), id(node.form.objects), compared)
+        key = (id(plan.arrays and node.form.arrays or ()), id(plan.objects and node.form.objects or ()), compared)
         if key not in self._rules:
             array_plans = [each for each in plan.arrays if arrays.is_possible(solver, each)]
             object_plans = [each for each in plan.objects if objects.is_possible(solver, each)]
@@ -112,7 +122,7 @@ class Lowering:
 
     def array(self, array: ArrayPlan, start: int, end: int, compared: bool) -> None:
         """The frame counts commas, so a guard on a comma sees two fewer than the items that it leads to."""
-        grammar, shape, lexemes = self.grammar, array.shape, self.lexemes
+        grammar, shape = self.grammar, array.shape
         if not shape.most:
             return
         if len(array.choices) == 1 and not shape.contains:
@@ -126,8 +136,8 @@ class Lowering:
         after = {stage: grammar.state() for stage, lengths in layout.lengths.items() if lengths}
         if counted or checks:
             cap = max(shape.least, shape.most % UNBOUNDED)
-            opener = grammar.terminal(lexemes["["], _REMEMBER if checks else 0, _OPEN if counted else 0, cap)
-            closer = grammar.terminal(lexemes["]"], 0, _COUNTED if counted else 0, shape.least - 1, UNBOUNDED, checks)
+            opener = self.acting("[", _REMEMBER if checks else 0, _OPEN if counted else 0, cap, 0, ())
+            closer = self.acting("]", 0, _COUNTED if counted else 0, shape.least - 1, UNBOUNDED, checks)
         else:
             opener, closer = self.mark("["), self.mark("]")
         first = next(iter(layout.moves))
@@ -145,16 +155,16 @@ class Lowering:
                 marks = 0 if not checks else _WIDE if self.solver.counter.is_ample(node) else _TIGHT
                 for low, high in counts if counted else [(0, UNBOUNDED)]:
                     if not counted and not checks:
-                        grammar.edges += (state, self.mark(","), item)
+                        grammar.edges += (state, self.mark("[,"), item)
                     elif high > 1:
                         guard = (_COUNT, low - 2, high - 2) if counted else (0, 0, 0)
-                        grammar.edges += (state, grammar.terminal(lexemes[","], marks, *guard, checks), item)
+                        grammar.edges += (state, self.acting("[,", marks, *guard, checks), item)
 
     def object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
-        solver, grammar, shape, lexemes = self.solver, self.grammar, plan.shape, self.lexemes
+        solver, grammar, shape = self.solver, self.grammar, plan.shape
         live = solver.live
         keys = [key for key, node in plan.values.items() if node in live]
-        classes = [others for others in plan.others if others.node in live]
+        classes = self.usable(plan)
         others = objects.count_others(solver, plan, classes, shape.least)
         if not shape.most or not (keys or others):
             return
@@ -174,46 +184,51 @@ class Lowering:
                 () if whole else encodable([key for key, node in plan.values.items() if node not in live]),
             )
         )
-        if "{" not in self._marks:
-            self._marks["{"] = grammar.terminal(lexemes["{"], 0, _OPEN)
         hub = grammar.state()
-        grammar.edges += (start, self._marks["{"], hub)
+        grammar.edges += (start, self.mark("{", _OPEN), hub)
         scarce = 0
         if others and not all([each.roomy for each in classes]):
             scarce = _WIDE if any(each.roomy or self.is_ample(each) for each in classes) else _TIGHT
         exits: dict[tuple[int, ...], int] = {}
-        entries: dict[Node, int] = {}
 
         def exit_for(checks: tuple[int, ...]) -> int:
             if checks not in exits:
                 state = exits[checks] = grammar.state()
-                grammar.edges += (state, grammar.terminal(lexemes[","], scarce, _MORE, table, 0, checks), hub)
-                grammar.edges += (state, grammar.terminal(lexemes["}"], 0, _CLOSE, table, 0, checks), end)
+                grammar.edges += (state, self.acting(",", scarce, _MORE, table, 0, checks), hub)
+                grammar.edges += (state, self.acting("}", 0, _CLOSE, table, 0, checks), end)
             return exits[checks]
 
-        def entry_for(node: Node) -> int:
-            state = entries[node] = self.member(self.mark(":"), self.symbols(node, compared), exit_for(()))
-            return state
-
-        related = self.related(plan, exit_for) if plan.relations or plan.echoes else {}
+        related = draw_related(self, plan, exit_for) if plan.relations or plan.echoes else {}
+        after = exit_for(())
+        entries: dict[Node, int] = {}
         if keys:
-            word = grammar.terminal((_WORDS, keys, _JSON), 0, _KEY, table)
+            word = grammar.terminal(self.known_keys(keys), self.marks, _KEY, table)
             grammar.terminals += [_WORD] * len(keys)
             for key in keys:
                 word += 1
-                node = plan.values[key]
-                grammar.edges += (hub, word, related.get(key) or entries.get(node) or entry_for(node))
+                grammar.edges += (hub, word, related.get(key) or self.entry(entries, key, plan.values[key], compared, after))
         for each in classes if others else ():
-            grammar.needs_memory = True
-            lexeme = self.other_keys(plan, each)
-            if lexeme:
-                terminal = grammar.terminal(lexeme, _OPEN_KEY if each.roomy else _SCARCE_KEY, _OTHER_KEY, table, each.witnesses)
-                grammar.edges += (hub, terminal, entries.get(each.node) or entry_for(each.node))
+            if found := self.other_keys(plan, each):
+                terminal = grammar.terminal(*found, _OTHER_KEY, table, each.witnesses)
+                grammar.edges += (hub, terminal, self.entry(entries, None, each.node, compared, after))
+
+    def entry(self, entries: dict[Node, int], key: str | None, node: Node, compared: bool, after: int) -> int:
+        """The state after a key, which is None if undeclared. Keys with one kind of value share it, through `entries`."""
+        state = entries.get(node)
+        if state is None:
+            state = entries[node] = self.member(self.mark(":"), self.symbols(node, compared), after)
+        return state
+
+    def known_keys(self, keys: list[str]) -> tuple[Any, ...]:
+        return _WORDS, keys, _JSON
+
+    def usable(self, plan: ObjectPlan) -> list[Others]:
+        return [others for others in plan.others if others.node in self.solver.live]
 
     def is_ample(self, others: Others) -> bool:
         return languages.is_ample(others.keys[0], self.limits, *others.keys[1:])
 
-    def other_keys(self, plan: ObjectPlan, others: Others) -> tuple[Any, ...] | None:
+    def other_keys(self, plan: ObjectPlan, others: Others) -> tuple[tuple[Any, ...], int] | None:
         """Side memory keeps known keys out of a roomy class. Any other class could trap it, so they are subtracted."""
         text, least, most = others.keys
         known = [] if others.roomy else [key for key in plan.values if languages.matches(text, key, self.limits)]
@@ -221,7 +236,8 @@ class Lowering:
             text = expr.both(text, expr.negate(expr.either(*map(expr.text, known))))
             if languages.is_empty(text, self.limits, least, most):
                 return None
-        return _PATTERN, text, _JSON, least, most
+        self.grammar.needs_memory = True
+        return (_PATTERN, text, _JSON, least, most), _OPEN_KEY if others.roomy else _SCARCE_KEY
 
     def member(self, colon: int, symbols: Sequence[int], after: int) -> int:
         """The state from which a colon and a value lead to `after`."""
@@ -232,36 +248,3 @@ class Lowering:
         for symbol in symbols:
             grammar.edges += (state + 1, symbol, after)
         return state
-
-    def related(self, plan: ObjectPlan, exit_for: Any) -> dict[str, int]:
-        """The state after each key that takes part in a relation."""
-        grammar, live = self.grammar, self.solver.live
-        sources = {*plan.echoes.values(), *(each.other for each in plan.relations if not each.imports)}
-        targets = {each.target for each in plan.relations}
-        states = {}
-        for key, source in plan.echoes.items():
-            form = self.solver.algebra.form(plan.values[source])
-            echo = grammar.terminal((_ECHO, source, not any(shape.whole for shape in form.numbers)))
-            states[key] = self.member(self.mark(":"), [echo], exit_for(()))
-        for key in (key for key, node in plan.values.items() if node in live and (key in sources or key in targets)):
-            own = [each for each in plan.relations if each.target == key]
-            members = tuple(each.other for each in own if each.operator == "memberOf")
-            strangers = [each for each in own if each.operator == "notMemberOf"]
-            checks = [self.check("notEqual", each.where, each.other) for each in own if not each.imports]
-            if members:
-                symbols = self.slots(plan.values[key], members, tuple(each.other for each in strangers), len(checks))
-            else:
-                symbols = self.symbols(plan.values[key], True)
-                for each in strangers:
-                    grammar.slots.append(Slot("forbidden", (), (each.other,)))
-                    checks.append(self.check("notMemberOf", each.where, "", len(grammar.slots) - 1))
-            marks = _REMEMBER | _WIDE if checks else _REMEMBER if key in sources else 0
-            grammar.needs_memory |= bool(marks)
-            states[key] = self.member(grammar.terminal(self.lexemes[":"], marks), symbols, exit_for(tuple(checks)))
-        return states
-
-    def slots(self, node: Node, members: tuple[str, ...], strangers: tuple[str, ...], spare: int) -> list[int]:
-        form, slots = self.solver.algebra.form(node), self.grammar.slots
-        slot = Slot("strings", members, strangers, spare, *form[:3], bool(form.arrays or form.objects))
-        slots += [slot, Slot("texts", (), ())]
-        return [self.grammar.terminal((_IMPORT, len(slots) - back, encoding)) for back, encoding in ((2, _JSON), (1, _TEXT))]

@@ -92,11 +92,14 @@ def _plan(solver: Solver, shape: Objects) -> ObjectPlan:
         values = {key: value_of(algebra, shape, key) for key in keys}
     else:
         values = {key: shape.properties.get(key, ANY) for key in keys}
-    if len(writable := encodable(list(keys))) < len(keys):
+    writable = encodable(list(keys))
+    if solver.writable is not ALL_STRINGS:
+        writable = [key for key in writable if holds(solver.writable, key, algebra.limits)]
+    if len(writable) < len(keys):
         values |= dict.fromkeys(keys.keys() - writable, NEVER)
     if solver.options.property_order == "any" and not shape.order and not shape.relations:
         ordered = {}
-    others = _classes(solver, shape) if shape.rules or shape.witnesses else [_ANY_MEMBER]
+    others = _classes(solver, shape) if shape.rules or shape.witnesses or solver.options.excludes else [_ANY_MEMBER]
     return ObjectPlan(shape, values, ordered, others, len(shape.witnesses))
 
 
@@ -106,7 +109,7 @@ def _classes(solver: Solver, shape: Objects) -> list[Others]:
     if len(shape.witnesses) > (_MOST_WITNESSES if shape.most == UNBOUNDED else 1):
         hint = "Let the branches differ in a required property, or use anyOf"
         raise UnsupportedError("too many schemas must fail by an undeclared key", algebra.where, hint)
-    classes: list[tuple[Strings, Node, int]] = [(ALL_STRINGS, ANY, 0)]
+    classes: list[tuple[Strings, Node, int]] = [(solver.writable, ANY, 0)]
     for bit, (keys, node) in enumerate((*shape.rules, *shape.witnesses), -len(shape.rules)):
         if keys.words is not None:
             continue

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from oc_backend.errors import MalformedError
@@ -19,6 +19,8 @@ class Options:
     whitespace: str = "flexible"
     property_order: str = "declared"
     additional_properties: bool = True
+    style: str = "json"  # This and the next come from a structural tag, not from the user's options.
+    excludes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.whitespace, str):
@@ -36,4 +38,4 @@ class Options:
         return replace(self, **given) if given else self
 
 
-OPTION_NAMES = tuple(field.name for field in fields(Options))
+OPTION_NAMES = ("whitespace", "property_order", "additional_properties")

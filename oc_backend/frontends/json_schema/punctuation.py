@@ -21,7 +21,12 @@ _NAMED = {
     "compact": expr.EMPTY,
 }
 _BLANK = expr.repeat(expr.chars([(9, 10), (13, 13), (32, 32)]))
-_LAYOUTS = {"{": "{_", "}": "_}", "{}": "{_}", "[": "[_", "]": "_]", "[]": "[_]", ",": "_,_", ":": "_:_"}
+_LAYOUTS = {"{": "{_", ",": "_,_", ":": "_:_", "}": "_}", "{}": "{_}", "[": "[_", "[,": "_,_", "]": "_]", "[]": "[_]"}
+
+
+def at_most(count: int) -> str:
+    """The `whitespace` option for flexible whitespace of at most so many characters."""
+    return "flexible" if count > MOST_INDENT else rf"(?: |\n[ \t]{{0,{count - 1}}})?" if count > 0 else "compact"
 
 
 @lru_cache(maxsize=16)

@@ -15,8 +15,9 @@ from oc_backend.frontends.json_schema.algebra import Algebra
 from oc_backend.frontends.json_schema.counting import Counter
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plans import Plan
-from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS
+from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Pattern, Strings
 from oc_backend.frontends.json_schema.shapes import FALSE, LITERALS, NEVER, NULL, TRUE, Form, Node
+from oc_backend.frontends.wiring import containing, without
 from oc_backend.grammar import languages
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
 
@@ -33,6 +34,10 @@ class Solver:
         self.planning: set[Node] = set()
         self.live: set[Node] = set()
         self.counter = Counter(self)
+        self.writable = ALL_STRINGS  # the strings and keys that may be written at all
+        if options.excludes:
+            self.writable = Strings((Pattern(without(options.excludes), containing(options.excludes)),))
+        self.free_string = scalars.language(self.writable) if options.excludes else _FREE_STRING
         self._undecided: list[tuple[Node, Plan]] = []
 
     def solve(self, root: Node) -> bool:
@@ -103,9 +108,12 @@ class Solver:
                 self.algebra.spend(200)
                 if numbers.spell(*number[:5], False, limits) is not None:
                     plan.numbers.append(number)
-        for string in form.strings:
-            if string is ALL_STRINGS:
-                plan.strings.append(_FREE_STRING)
+        for given in form.strings:
+            string = scalars.meet_strings(given, self.writable, limits)
+            if string is None:
+                continue
+            if given is ALL_STRINGS:
+                plan.strings.append(self.free_string)
             elif string.words is not None:
                 plan.words += scalars.writable_words(string, limits)
             else:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oc_backend.errors import ConstraintError, UnsupportedError
+from oc_backend.frontends.json_schema.markup import STYLES
+from oc_backend.frontends.json_schema.punctuation import at_most
 from oc_backend.frontends.structural_tag.fields import Fields
 from oc_backend.frontends.wiring import Wiring, brief
 from oc_backend.grammar.form import Grammar
@@ -30,11 +32,18 @@ class Arguments:
         """A rule for the schema in the named field. A missing schema takes any value."""
         where = f"{fields.where}/{name}"
         schema = fields.values.get(name)
-        options = replace(self.options, property_order="any") if fields.flag("any_order") else self.options
         if fields.values.get("style") is not None:
             style = fields.text("style")
-        if style != "json":
-            raise UnsupportedError(f"unknown style {brief(style)}", fields.where)
+        if style != "json" and style not in STYLES:
+            raise UnsupportedError(f"unknown style {brief(style)}", fields.where, f"Use json, {', '.join(STYLES)}")
+        changes: dict[str, Any] = {} if style == "json" else {"style": style}
+        if fields.flag("any_order"):
+            changes["property_order"] = "any"
+        if excludes := fields.each("excludes", fields.as_marker, required=False):
+            changes["excludes"] = tuple(excludes)
+        if fields.values.get("max_whitespace_cnt") is not None and self.options.whitespace != "compact":
+            changes["whitespace"] = at_most(fields.count("max_whitespace_cnt"))
+        options = replace(self.options, **changes) if changes else self.options
         try:
             part = self.schemas({} if schema is None else schema, options)
         except ConstraintError as error:

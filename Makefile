@@ -1,0 +1,56 @@
+# Each target sets up the virtual environment that it needs, once.
+
+PYTHON ?= python3
+ENVS ?= .venvs
+ENGINE ?= vllm
+MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+PORT ?= 8000
+ARGS ?=
+
+DEV = $(ENVS)/dev/bin
+INSTALL = -m uv pip install --quiet --no-deps --no-build-isolation
+
+.PHONY: serve test test-servers test-sanitizers lint bench fuzz clean
+.PRECIOUS: $(ENVS)/%/ready
+
+$(ENVS)/%/ready: pyproject.toml tools/environment.py
+	$(PYTHON) tools/environment.py $* $(ENVS)/$*
+	touch $@
+
+# An engine gets a real install, as an operator's would. The others run the checkout, rebuilt in place.
+install-vllm install-sglang: install-%: $(ENVS)/%/ready
+	$(ENVS)/$*/bin/python $(INSTALL) --reinstall-package oc-backend .
+
+build-dev build-bench: build-%: $(ENVS)/%/ready
+	$(ENVS)/$*/bin/python $(INSTALL) --reinstall-package oc-backend --editable .
+
+serve: install-$(ENGINE)
+	$(ENVS)/$(ENGINE)/bin/python tools/serve.py $(ENGINE) $(MODEL) $(PORT) $(ARGS)
+
+test: build-dev
+	$(DEV)/pytest $(ARGS)
+
+test-servers: test-vllm test-sglang
+
+test-vllm test-sglang: test-%: install-%
+	$(ENVS)/$*/bin/pytest tests/servers --engine $* $(ARGS)
+
+test-sanitizers: $(ENVS)/dev/ready
+	$(DEV)/python tools/sanitize.py $(ARGS)
+
+lint: build-dev
+	$(DEV)/ruff check .
+	$(DEV)/ruff format --check .
+	$(DEV)/cython-lint $$(find oc_backend -name '*.pyx' -o -name '*.pxd')
+	$(DEV)/python tools/typecheck.py
+	$(DEV)/lint-imports
+
+bench: build-bench
+	$(ENVS)/bench/bin/python -m benchmarks $(ARGS)
+
+fuzz: build-bench
+	$(ENVS)/bench/bin/python tests/fuzz.py $(ARGS)
+
+clean:
+	rm -rf build $(ENVS)
+	find oc_backend -name '*.so' -delete

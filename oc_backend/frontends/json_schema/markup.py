@@ -1,0 +1,200 @@
+"""Draws a tool's arguments in the markup of a model family, with the plans and frames that JSON uses.
+
+Strings are raw text up to a marker that they cannot hold. In the flat styles, any other value is JSON, with side memory.
+Side memory cannot follow markup itself, so a rule there is refused, and an undeclared key may repeat: parsers keep one
+of its values, each of which is valid.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+from oc_backend.errors import UnsupportedError
+from oc_backend.frontends.json_schema import objects
+from oc_backend.frontends.json_schema.lowering import Lowering
+from oc_backend.frontends.json_schema.plans import ObjectPlan, Others, Plan
+from oc_backend.frontends.json_schema.shapes import Node
+from oc_backend.frontends.json_schema.solver import Solver
+from oc_backend.grammar import expr, languages
+from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
+from oc_backend.grammar.form import SKIP, Encoding, Grammar, Kind, Mark
+
+_GAP = "\0"  # in a layout, a place for whitespace
+_SPACES = expr.repeat(expr.chars([(9, 10), (13, 13), (32, 32)]), 0, 16)
+_LETTERS = [(65, 90), (95, 95), (97, 122)]
+_NAME = expr.sequence(expr.chars(_LETTERS), expr.repeat(expr.chars([*_LETTERS, (45, 46), (48, 57)])))
+_NEWLINE = expr.text("\n")
+_EDGED = expr.either(expr.sequence(_NEWLINE, ANYTHING), expr.sequence(ANYTHING, _NEWLINE))
+_KINDS = ("string", "number", "boolean", "null", "array", "object")
+
+
+class Style(NamedTuple):
+    """A member is `opens`, its key, `ends_key`, the label of its kind, its value, and `closes`."""
+
+    opens: str
+    ends_key: str
+    labels: Mapping[str, str]
+    closes: str
+    ends_text: str
+    item: tuple[str, str] | None = None  # what opens and closes an item, where arrays and objects are markup too
+    newlines: bool = False  # the parser drops one line break on each side of a string
+
+
+def _labels(string: str, others: str) -> dict[str, str]:
+    return {kind: (string if kind == "string" else others + _GAP).replace("KIND", kind) for kind in _KINDS}
+
+
+def _flat(opens: str, ends_key: str, labels: Mapping[str, str], closes: str, newlines: bool = False) -> Style:
+    return Style(opens, ends_key, labels, closes, closes, None, newlines)
+
+
+_DSML = _labels(' string="true">', ' string="false">')
+_COHERE = _labels(' type="raw">', ' type="json">') | {"array": ' type="list">', "object": ' type="dict">'}
+_M3, _QUOTE = "]<]minimax[>[", '<|"|>'
+STYLES = {
+    "qwen_xml": _flat("<parameter=", ">", _labels("", ""), "</parameter>", newlines=True),
+    "minimax_xml": _flat('<parameter name="', '">', _labels("", ""), "</parameter>"),
+    "deepseek_xml": _flat('<｜DSML｜parameter name="', '"', _DSML, "</｜DSML｜parameter>"),
+    "deepseek_v4_1_xml": _flat('<｜DSML｜ parameter name="', '"', _DSML, "</｜DSML｜ parameter>"),
+    "glm_xml": _flat("<arg_key>", "</arg_key>", _labels(_GAP + "<arg_value>", _GAP + "<arg_value>"), "</arg_value>"),
+    "kimi_k3_xml": _flat(
+        '<|open|>argument key="', '"', _labels(*[' type="KIND"<|sep|>'] * 2), "<|close|>argument<|sep|>"
+    ),
+    "cohere_xml": Style('<cofl:value name="', '"', _COHERE, "</cofl:value>", "</cofl:value>", ("<cofl:value", "</cofl:value>")),
+    # Its closing tag repeats the key, so the member draws all of that tag but the bracket.
+    "minimax_m3_xml": Style(_M3 + "<", ">", dict.fromkeys(_KINDS, ""), ">", _M3, (_M3 + "<item>", _M3 + "</item>")),
+    "gemma": Style("", ":", dict.fromkeys(_KINDS, "") | {"string": _QUOTE}, "", _QUOTE, ("", "")),
+}
+
+
+@cache
+def _lexeme(layout: str) -> tuple[Any, ...]:
+    parts = [part for text in layout.split(_GAP) for part in (_SPACES, expr.text(text))]
+    return Kind.PATTERN, expr.sequence(*parts[1:]), Encoding.TEXT, 0, UNBOUNDED
+
+
+class Markup(Lowering):
+    marks = int(Mark.PROSE | Mark.NAMING)
+
+    def __init__(self, solver: Solver, grammar: Grammar) -> None:
+        super().__init__(solver, grammar)
+        self.name = solver.options.style
+        self.style = style = STYLES[self.name]
+        self.json = Lowering(solver, grammar)
+        self._values: dict[Node, list[int]] = {}
+        if self.name != "gemma":  # It has JSON's brackets and commas.
+            layouts = {":": "", "{}": _GAP, "[]": _GAP}
+            for (opener, comma, closer), (opens, closes) in ((("{", ",", "}"), style[:4:3]), (("[", "[,", "]"), style.item or ("", ""))):
+                layouts |= {opener: _GAP + opens, comma: closes + _GAP + opens, closer: closes + _GAP}
+            self.lexemes = {name: _lexeme(layout) for name, layout in layouts.items()}
+        else:
+            self.lexemes = self.lexemes | {":": _lexeme(_GAP)}
+        grammar.names += [style.opens, style.ends_key, style.closes, style.ends_text, *style.labels.values()]
+
+    def refuse(self, what: str, where: str = "") -> UnsupportedError:
+        return UnsupportedError(f"the style {self.name} cannot enforce {what}", where, "Use the style json")
+
+    def run(self, root: Node) -> Grammar:
+        plan = self.solver.plans[root]
+        assert plan is not None
+        rules = self.composites(root, replace(plan, arrays=[]), False)
+        if not rules:
+            raise self.refuse("arguments that are not an object", "#")
+        self.grammar.root = rules[0]
+        self.finish()
+        self.json.finish()
+        return self.grammar
+
+    def check(self, rule: str, where: str, source: str = "", slot: int = -1) -> int:
+        raise self.refuse(rule, where)
+
+    def text(self, layout: str) -> int:
+        return self.grammar.shared_terminal(_lexeme(layout), self.marks) if layout else SKIP
+
+    def symbols(self, node: Node, compared: bool) -> list[int]:
+        """One rule, which reads the label of a kind and then a value of that kind."""
+        if node not in self._values:
+            grammar, plan = self.grammar, self.solver.plans[node]
+            assert plan is not None
+            rule = grammar.rule(node.where or "any value")
+            self._values[node] = [rule]
+            for kind, symbols in self.kinds(node, plan).items():
+                label = self.style.labels[kind]
+                tail = label if label == _QUOTE else _GAP if kind != "string" and label.endswith(_GAP) else ""
+                for symbol in symbols:
+                    grammar.alternative(rule, [self.text(label), symbol, self.text(tail)])
+        return self._values[node]
+
+    def kinds(self, node: Node, plan: Plan) -> dict[str, list[int]]:
+        nested = self if self.style.item else self.json
+        bare = Plan([], [], [], [], [], [], [])
+        booleans = [text for text in plan.texts if text in ("true", "false")]
+        numbers = [text for text in plan.texts if text not in ("true", "false", "null")]
+        return {
+            "string": self.strings(plan),
+            "number": self.json.scalars(replace(bare, texts=numbers, numbers=plan.numbers), False),
+            "boolean": self.json.scalars(replace(bare, texts=booleans), False),
+            "null": self.json.scalars(replace(bare, texts=["null"] * ("null" in plan.texts)), False),
+            "array": nested.composites(node, replace(bare, arrays=plan.arrays), False),
+            "object": nested.composites(node, replace(bare, objects=plan.objects), False),
+        }
+
+    def strings(self, plan: Plan) -> list[int]:
+        grammar, newlines = self.grammar, self.style.newlines
+        words = list(plan.words)
+        if newlines:
+            words = [f"\n{word}\n" for word in words] + [word for word in words if word == word.strip("\n")]
+        found = [grammar.words(words, Mark.PROSE)] if words else []
+        for text, least, most in plan.strings:
+            if newlines and (text, least, most) != self.solver.free_string:
+                padded = grammar.rule("a string between line breaks")
+                inner = grammar.pattern(text, least, most, Mark.PROSE)
+                grammar.alternative(padded, [self.text("\n"), inner, self.text("\n")])
+                found.append(padded)
+                text = expr.both(text, expr.negate(_EDGED))
+            found.append(grammar.pattern(text, least, most, Mark.PROSE))
+        return found
+
+    def object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
+        if plan.relations or plan.echoes:
+            raise self.refuse("relations between parameters", plan.shape.relations[0].where)
+        if plan.witnesses or not objects.is_possible(self.solver, replace(plan, others=self.usable(plan))):
+            raise self.refuse("a schema that needs undeclared keys")
+        super().object(plan, start, end, compared)
+
+    def usable(self, plan: ObjectPlan) -> list[Others]:
+        """Undeclared keys are names. There are none where a repeated one could make up a count, or must be echoed."""
+        if self.name == "minimax_m3_xml" or plan.shape.least > len(plan.shape.required) + 1:
+            return []
+        known = expr.negate(expr.either(*map(expr.text, plan.values)))
+        found = []
+        for others in super().usable(plan):
+            text, least, most = others.keys
+            names = expr.both(text, _NAME, known)
+            if not languages.is_empty(names, self.limits, least, most):
+                found.append(others._replace(keys=(names, least, most), roomy=True))
+        return found
+
+    def known_keys(self, keys: list[str]) -> tuple[Any, ...]:
+        for key in keys:
+            if self.style.ends_key[0] in key:
+                raise self.refuse(f"the key {key[:40]!r}, which holds {self.style.ends_key[0]!r}")
+        return Kind.WORDS, [key + self.style.ends_key for key in keys], Encoding.TEXT
+
+    def other_keys(self, plan: ObjectPlan, others: Others) -> tuple[tuple[Any, ...], int]:
+        names, least, most = others.keys
+        return (Kind.PATTERN, names, Encoding.TEXT, least, most), Mark.PROSE
+
+    def entry(self, entries: dict[Node, int], key: str | None, node: Node, compared: bool, after: int) -> int:
+        if key is None:
+            state = self.grammar.state()
+            self.grammar.edge(state, self.text(self.style.ends_key), super().entry(entries, key, node, compared, after))
+            return state
+        if self.name != "minimax_m3_xml":
+            return super().entry(entries, key, node, compared, after)
+        closing = self.grammar.state()
+        self.grammar.edge(closing, self.grammar.words([f"{_M3}</{key}"], self.marks), after)
+        return self.member(SKIP, self.symbols(node, compared), closing)

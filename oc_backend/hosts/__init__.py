@@ -1,0 +1,1 @@
+"""Thin adapters for the engines. What they share is in `service`, `metrics` and `seams`."""
