@@ -1,16 +1,23 @@
 """Exact, fast guided decoding for vLLM and SGLang."""
 
+from typing import TYPE_CHECKING, Any
+
 from oc_backend.bitmask import allocate_bitmask, apply_bitmask
 from oc_backend.compiler import Compiler
 from oc_backend.constraint import Constraint
 from oc_backend.core.batch import advance_guides, fill_bitmasks
 from oc_backend.core.guide import Guide
 from oc_backend.core.recognizer import Recognizer
-from oc_backend.errors import ConstraintError, LimitError, MalformedError, UnsatisfiableError, UnsupportedError
+from oc_backend.errors import ConstraintError, LimitError, MalformedError, TruncatedError, UnsatisfiableError, UnsupportedError
 from oc_backend.limits import Limits
 from oc_backend.refusal import Refusal
 from oc_backend.report import Report
 from oc_backend.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from oc_backend.hosts.transformers import Generator as Generator
+    from oc_backend.hosts.transformers import LogitsProcessor as LogitsProcessor
+    from oc_backend.hosts.transformers import from_transformers as from_transformers
 
 __all__ = [
     "Compiler",
@@ -23,6 +30,7 @@ __all__ = [
     "Recognizer",
     "Refusal",
     "Report",
+    "TruncatedError",
     "UnsatisfiableError",
     "UnsupportedError",
     "Vocabulary",
@@ -31,3 +39,15 @@ __all__ = [
     "apply_bitmask",
     "fill_bitmasks",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """These need torch, which is imported only when one of them is used."""
+    if name not in ("Generator", "LogitsProcessor", "from_transformers"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    try:
+        return getattr(import_module("oc_backend.hosts.transformers"), name)
+    except ModuleNotFoundError as error:
+        raise ImportError(f"oc_backend.{name} needs {error.name}: install the transformers extra") from error

@@ -99,6 +99,17 @@ class Compiler:
         text = as_text(document, self.limits)
         return self._constraint(Source("structural_tag", text, self._options.updated(options)))
 
+    def compile(self, kind: str, spec: Any, **options: Any) -> Constraint:
+        """`kind` names one of the methods above, or is "json_object". A choice may be JSON text."""
+        if kind == "json_object":
+            return self.json_schema('{"type":"object"}', **options)
+        if kind == "choice":
+            return self.choice(sources.parse(spec, self.limits) if isinstance(spec, str) else spec)
+        if kind not in sources.KINDS:
+            raise MalformedError(f"unknown kind {kind!r}", hint=f"Use one of {', '.join(sources.KINDS)}")
+        constraint: Constraint = self.regex(spec) if kind == "regex" else getattr(self, kind)(spec, **options)
+        return constraint
+
     def stats(self) -> dict[str, int]:
         """Counts for the cache of constraints, and for the shared tables."""
         cache, generations = self._cache, self._generations

@@ -60,6 +60,22 @@ class LimitError(ConstraintError):
     cause = "limit"
 
 
+class TruncatedError(RuntimeError):
+    """A `Generator` ran out of tokens. `text` is what output number `index` had reached.
+
+    `values` has the result for each prompt of the call, and None for those that were cut short.
+    """
+
+    def __init__(self, text: str, index: int, values: list[Any]) -> None:
+        super().__init__(text, index, values)
+        self.text = text
+        self.index = index
+        self.values = values
+
+    def __str__(self) -> str:
+        return f"output {self.index} was cut short after {self.text[-80:]!r}. Raise max_new_tokens"
+
+
 def printable(text: str) -> str:
     """The text with control characters and lone surrogates escaped, so that it is inert in a log or a terminal."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -5,6 +5,7 @@ import oc_backend as oc
 
 def pytest_addoption(parser):
     parser.addoption("--rounds", type=int, default=1, help="multiply the cases of each property test")
+    parser.addoption("--engine", choices=["vllm", "sglang"], default="vllm", help="for tests/servers")
 
 
 @pytest.fixture

@@ -209,7 +209,19 @@ cdef class Guide:
 
     def is_accepting(self):
         """Whether a stop token is allowed now."""
-        return any([self.validate((stop,)) for stop in self.masker.stops])
+        cdef size_t count = self.tokens.size()
+        cdef int stop
+        self.enter()
+        try:
+            for stop in self.masker.stops:
+                if self.take(stop):
+                    return True
+        except ConstraintError:
+            pass
+        finally:
+            self.rewind(count)
+            self.busy = False
+        return False
 
     def is_finished(self):
         """Whether a stop token has been committed."""
@@ -243,6 +255,14 @@ cdef class Guide:
     def token_count(self):
         """How many tokens have been committed."""
         return self.tokens.size()
+
+    @property
+    def stop_ids(self):
+        return tuple(self.masker.stops)
+
+    @property
+    def vocabulary_size(self):
+        return self.size
 
     def __repr__(self):
         state = "failed" if self.error is not None else "finished" if self.finished_at else "running"

@@ -76,23 +76,31 @@ class _Watcher(MetaPathFinder):
 
             def execute_and_act(module: ModuleType) -> None:
                 execute(module)
-                for action in self.actions.pop(name, ()):
-                    action(module)
+                self.act(name, module)
 
             spec.loader.exec_module = execute_and_act  # type: ignore[method-assign]
         return spec
+
+    def act(self, name: str, module: ModuleType) -> None:
+        for action in self.actions.pop(name, ()):
+            action(module)
 
 
 _watcher = _Watcher()
 
 
 def when_imported(name: str, action: Callable[[ModuleType], None]) -> None:
-    if name in sys.modules:
-        action(sys.modules[name])
-        return
+    """A module that is in the middle of its import waits for the next `catch_up`."""
     if _watcher not in sys.meta_path:
         sys.meta_path.insert(0, _watcher)
     _watcher.actions.setdefault(name, []).append(action)
+    catch_up()
+
+
+def catch_up() -> None:
+    for name in _watcher.actions.keys() & sys.modules.keys():
+        if not getattr(sys.modules[name].__spec__, "_initializing", False):
+            _watcher.act(name, sys.modules[name])
 
 
 def patch(seams: Iterable[Seam]) -> None:

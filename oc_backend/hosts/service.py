@@ -2,45 +2,14 @@
 
 from __future__ import annotations
 
-import json
-import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields
 from time import perf_counter
 from typing import Any
 
 import oc_backend as oc
-from oc_backend import isolation, sources
-from oc_backend.frontends.json_schema.options import OPTION_NAMES
+from oc_backend import isolation
 from oc_backend.hosts.metrics import metrics
-
-SETTINGS = "OC_SETTINGS"
-
-
-def read_settings() -> tuple[oc.Limits, dict[str, Any]]:
-    """The limits and the default options in the operator's JSON object."""
-    limit_names = [field.name for field in fields(oc.Limits)]
-    try:
-        given = json.loads(os.environ.get(SETTINGS) or "{}")
-        if not isinstance(given, dict):
-            raise ValueError("expected a JSON object")
-        for name in given.keys() - {*limit_names, *OPTION_NAMES}:
-            raise ValueError(f"unknown setting {name!r}; use {', '.join([*OPTION_NAMES, *limit_names])}")
-        limits = oc.Limits(**{name: value for name, value in given.items() if name in limit_names})
-    except ValueError as error:
-        raise ValueError(f"{SETTINGS}: {error}") from None
-    return limits, {name: value for name, value in given.items() if name in OPTION_NAMES}
-
-
-def compile_request(compiler: oc.Compiler, kind: str, spec: Any, **options: Any) -> oc.Constraint:
-    """`kind` names a method of the compiler, or is "json_object". A choice may be JSON text."""
-    if kind == "json_object":
-        return compiler.json_schema('{"type":"object"}', **options)
-    if kind == "choice":
-        return compiler.choice(sources.parse(spec, compiler.limits) if isinstance(spec, str) else spec)
-    constraint: oc.Constraint = compiler.regex(spec) if kind == "regex" else getattr(compiler, kind)(spec, **options)
-    return constraint
-
+from oc_backend.settings import read_settings
 
 class Service:
     """One for each tokenizer in a process. One that only `validates` requests counts their refusals and nothing else."""
@@ -61,7 +30,7 @@ class Service:
         started = perf_counter()
         token = isolation.is_wanted.set(is_wanted or isolation.is_wanted.get())
         try:
-            constraint = compile_request(self.compiler, kind, spec, **options)
+            constraint = self.compiler.compile(kind, spec, **options)
         except oc.ConstraintError as error:
             self.metrics.refusals.labels(error.cause).inc()
             raise

@@ -66,9 +66,14 @@ SEAMS = [
 ]
 
 
-@cache
 def register() -> None:
     """The entry point. It is also a platform plugin that finds no platform, since only those run before `LLM(...)`."""
+    _patch()
+    seams.catch_up()
+
+
+@cache
+def _patch() -> None:
     seams.when_imported("vllm.config.structured_outputs", lambda module: config.widen(module, _require))
     seams.patch(SEAMS)
 

@@ -77,14 +77,13 @@ def ask_us(original: Callable[..., None], sampling_params: Any) -> None:
         raise _Checked
     if not _newest or _validating_for_us.get() is False:
         return original(sampling_params)
-    from oc_backend.hosts.service import compile_request
     from oc_backend.hosts.vllm.requests import read
 
     kind, spec, options = read(sampling_params.structured_outputs)
     if kind != "structural_tag":  # For a tag, vLLM would replace our message with its own.
         with suppress(LimitError):
             limits = isolation.quick_limits(_newest[0].compiler.limits)
-            compile_request(Compiler(limits=limits), kind, spec, **options)
+            Compiler(limits=limits).compile(kind, spec, **options)
 
 
 async def _validate_aside(service: Service, parameters: Any) -> None:

@@ -1,0 +1,37 @@
+"""What is supported, as tables drawn from the code that does it. The command and the docs both print these."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import Any
+
+from oc_backend.frontends.json_schema.assertions import INTEGER_FORMATS
+from oc_backend.frontends.json_schema.formats import FORMAT_NOTES
+from oc_backend.frontends.json_schema.keywords import ASSERTIONS
+from oc_backend.limits import Limits
+
+_RULES = {
+    "uniqueItems": ("the schema", "no two items of an array are equal"),
+    "contains": ("the schema", "with `minContains` and `maxContains`, so many items match"),
+    "no key twice": ("always", "an object's keys are distinct"),
+    "equal": ("extensions", "the target equals an earlier property of the same object"),
+    "notEqual": ("extensions", "the target differs from an earlier property of the same object"),
+    "memberOf": ("extensions", "the target is in an import"),
+    "notMemberOf": ("extensions", "the target is not in an import"),
+}
+
+
+def tables() -> dict[str, list[dict[str, Any]]]:
+    formats = FORMAT_NOTES | dict.fromkeys(INTEGER_FORMATS, "bounds a value whose `type` is `integer`")
+    return {
+        "keywords": [
+            {"keyword": name, "from draft": keyword.first_draft, "refused": keyword.refused}
+            for name, keyword in ASSERTIONS.items()
+        ],
+        "formats": [{"format": name, "note": note} for name, note in formats.items()],
+        "rules": [{"rule": name, "from": source, "meaning": meaning} for name, (source, meaning) in _RULES.items()],
+        "limits": [
+            {"limit": limit.name, "default": limit.default, "meaning": limit.metadata["meaning"]}
+            for limit in fields(Limits)
+        ],
+    }

@@ -1,0 +1,85 @@
+"""Generates parsed values from a Transformers model."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from oc_backend.compiler import Compiler
+from oc_backend.errors import TruncatedError
+from oc_backend.hosts.transformers.processor import LogitsProcessor
+from oc_backend.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A model and its tokenizer, with the compiler that all of their generators share."""
+
+    model: Any
+    tokenizer: Any
+    vocabulary: Vocabulary
+    compiler: Compiler
+
+
+def from_transformers(model: Any, tokenizer: Any, **settings: Any) -> Runtime:
+    """`settings` go to the `Compiler`. Objects are closed by default, since a model would otherwise invent keys."""
+    configured = model.generation_config.eos_token_id
+    stops = [*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id]
+    size = model.config.get_text_config(decoder=True).vocab_size
+    vocabulary = Vocabulary.from_tokenizer(tokenizer, size, [token for token in stops if token is not None])
+    return Runtime(model, tokenizer, vocabulary, Compiler(vocabulary, **{"additional_properties": False, **settings}))
+
+
+class Generator:
+    """Call it with a prompt or a chat for one value, or with a list of them for a list of values."""
+
+    def __init__(self, runtime: Runtime, schema: Any, extensions: Any = None, imports: Any = None, **options: Any) -> None:
+        self.runtime = runtime
+        self.constraint = runtime.compiler.json_schema(schema, extensions, imports, **options)
+        self._parse: Any = json.loads
+        if not isinstance(schema, str | bytes | dict | bool):
+            from pydantic import TypeAdapter
+
+            self._parse = (schema if isinstance(schema, TypeAdapter) else TypeAdapter(schema)).validate_json
+
+    def __call__(self, prompts: Any, max_new_tokens: int = 512, **settings: Any) -> Any:
+        """`settings` go to `model.generate`. Raises `TruncatedError` if any output runs out of tokens."""
+        single = isinstance(prompts, str) or (len(prompts) > 0 and isinstance(prompts[0], dict))
+        rows = [self._encode(prompt) for prompt in ([prompts] if single else prompts)]
+        outputs = [self._read(row) for row in self._generate(rows, max_new_tokens, settings)] if rows else []
+        values = [self._parse(text) if complete else None for text, complete in outputs]
+        for index, (text, complete) in enumerate(outputs):
+            if not complete:
+                raise TruncatedError(text, index, values)
+        return values[0] if single and len(values) == 1 else values
+
+    def _encode(self, prompt: Any) -> list[int]:
+        tokenizer = self.runtime.tokenizer
+        if isinstance(prompt, str):
+            return list(tokenizer(prompt)["input_ids"]) or [tokenizer.bos_token_id or self.runtime.vocabulary.eos_ids[0]]
+        return list(tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_dict=True)["input_ids"])
+
+    def _generate(self, rows: list[list[int]], max_new_tokens: int, settings: dict[str, Any]) -> list[list[int]]:
+        model, stops = self.runtime.model, list(self.runtime.vocabulary.eos_ids)
+        width = max(map(len, rows))
+        padded = torch.tensor([[stops[0]] * (width - len(row)) + row for row in rows], device=model.device)
+        attended = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows], device=model.device)
+        processors = [*settings.pop("logits_processor", ()), LogitsProcessor(self.constraint)]
+        settings = {"eos_token_id": stops, "pad_token_id": stops[0], **settings, "return_dict_in_generate": False}
+        output = model.generate(
+            padded, attention_mask=attended, max_new_tokens=max_new_tokens, logits_processor=processors, **settings
+        )
+        return output[:, 1 if model.config.is_encoder_decoder else width :].tolist()  # type: ignore[no-any-return]
+
+    def _read(self, tokens: list[int]) -> tuple[str, bool]:
+        """The row's text, and whether it has ended or could only end now."""
+        guide, vocabulary, text = self.constraint.guide(), self.runtime.vocabulary, b""
+        for token in tokens:
+            if not guide.advance(token) or guide.is_finished():
+                break
+            text += vocabulary.tokens[token]
+        complete = guide.is_finished() or set(guide.allowed_tokens().tolist()) == set(vocabulary.eos_ids)
+        return text.decode(errors="replace"), complete and guide.error is None

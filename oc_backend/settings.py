@@ -1,0 +1,28 @@
+"""The operator's one place for limits and default options: a JSON object in the variable OC_SETTINGS."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import fields
+from typing import Any
+
+from oc_backend.errors import MalformedError
+from oc_backend.frontends.json_schema.options import OPTION_NAMES
+from oc_backend.limits import Limits
+
+VARIABLE = "OC_SETTINGS"
+
+
+def read_settings() -> tuple[Limits, dict[str, Any]]:
+    limit_names = [field.name for field in fields(Limits)]
+    try:
+        given = json.loads(os.environ.get(VARIABLE) or "{}")
+        if not isinstance(given, dict):
+            raise ValueError("expected a JSON object")
+        for name in given.keys() - {*limit_names, *OPTION_NAMES}:
+            raise ValueError(f"unknown setting {name!r}; use {', '.join([*OPTION_NAMES, *limit_names])}")
+        limits = Limits(**{name: value for name, value in given.items() if name in limit_names})
+    except ValueError as error:
+        raise MalformedError(str(error), VARIABLE) from None
+    return limits, {name: value for name, value in given.items() if name in OPTION_NAMES}

@@ -1,0 +1,64 @@
+"""Real servers, started on loopback by the module that needs them. Run these with `make test-servers`."""
+
+import json
+import shutil
+import socket
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import serve
+from clients import MODEL, Client
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A file named for an engine needs that engine's environment."""
+    other = {"vllm": "sglang", "sglang": "vllm"}[config.getoption("--engine")]
+    return collection_path.name.startswith(f"test_{other}") or None
+
+
+@pytest.fixture(scope="session")
+def engine(request):
+    return request.config.getoption("--engine")
+
+
+@pytest.fixture(scope="session")
+def model_folder():
+    from huggingface_hub import snapshot_download
+
+    return snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+
+
+@pytest.fixture(scope="session")
+def thinking_model(model_folder, tmp_path_factory):
+    """The same model, with two of its unused special tokens renamed to the usual reasoning markers."""
+    folder = tmp_path_factory.mktemp("thinking")
+    for path in Path(model_folder).iterdir():
+        if path.suffix != ".json":
+            shutil.copy(path, folder)
+            continue
+        text = path.read_text().replace("<repo_name>", "<think>").replace("<reponame>", "</think>")
+        document = json.loads(text)
+        for token in [*document.get("added_tokens", ()), *document.get("added_tokens_decoder", {}).values()]:
+            token["special"] &= "think>" not in token["content"]  # Parsers look for the markers in the text.
+        (folder / path.name).write_text(json.dumps(document))
+    assert json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]["</think>"] == 4
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def start(engine, tmp_path_factory):
+    @contextmanager
+    def started(model, *arguments, **variables):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        path = tmp_path_factory.mktemp(engine) / "server.log"
+        words = serve.command(engine, model, port, ["--served-model-name", MODEL, *arguments])
+        with path.open("wb") as log:
+            try:
+                with serve.running(engine, words, port, log, **variables):
+                    yield Client(engine, port, path)
+            except RuntimeError as error:
+                raise RuntimeError(f"{error}\n{path.read_text()[-6000:]}") from None
+
+    return started

@@ -1,0 +1,197 @@
+"""One suite for both engines. vLLM runs it with n-gram speculation, and SGLang with overlap scheduling."""
+
+import json
+import re
+import subprocess
+import time
+from contextlib import suppress
+
+import hostile
+import jsonschema_rs
+import openai
+import pytest
+import serve
+from clients import FLAT, MODEL, NGRAM, closed, parsed, together
+
+ARGUMENTS = {
+    "vllm": [*NGRAM, "--enable-auto-tool-choice", "--tool-call-parser", "hermes"],
+    "sglang": ["--tool-call-parser", "qwen", "--enable-metrics"],
+}
+WEATHER = closed(city={"enum": ["Oslo", "Lima"]}, days={"type": "array", "items": {"enum": [1, 2]}, "uniqueItems": True})
+TOOLS = [
+    {"type": "function", "function": {"name": name, "parameters": schema, "strict": True}}
+    for name, schema in (("weather", WEATHER), ("turn", FLAT))
+]
+
+
+@pytest.fixture(scope="module")
+def server(start, engine, model_folder):
+    with start(model_folder, *ARGUMENTS[engine], OC_SETTINGS='{"readings": 300}') as client:
+        yield client
+
+
+def eventually(check):
+    for _ in range(40):
+        if check():
+            return True
+        time.sleep(0.25)
+    return False
+
+
+def test_the_log_names_the_backend(server):
+    assert "use the oc backend" in server.log.read_text()
+
+
+def test_the_request_that_make_serve_prints(server):
+    command = serve.request_to_paste(MODEL, int(server.url.rpartition(":")[2]))
+    answer = json.loads(subprocess.run(command, shell=True, capture_output=True, check=True).stdout)
+    jsonschema_rs.validate(serve.SCHEMA, json.loads(answer["choices"][0]["message"]["content"]))
+
+
+def test_a_flat_schema_and_the_same_prompt_without_it(server):
+    parsed(FLAT, server.chat(schema=FLAT).choices[0])
+    assert "zq7" not in server.chat(max_tokens=20).choices[0].message.content
+    assert eventually(lambda: server.metric("oc_mask_seconds_count") > 5)
+
+
+def test_a_recursive_schema(server):
+    node = closed(v={"type": "boolean"}, next={"anyOf": [{"type": "null"}, {"$ref": "#/$defs/node"}]})
+    schema = {"$defs": {"node": node}, **closed(head={"$ref": "#/$defs/node"})}
+    parsed(schema, server.chat("A linked list of one node.", schema).choices[0])
+
+
+def test_any_object(server):
+    answer = server.chat('Repeat exactly: {"a": 1}', response_format={"type": "json_object"})
+    parsed({"type": "object"}, answer.choices[0])
+
+
+def test_streaming(server):
+    chunks = [chunk.choices[0] for chunk in server.chat(schema=FLAT, stream=True) if chunk.choices]
+    jsonschema_rs.validate(FLAT, json.loads("".join(chunk.delta.content or "" for chunk in chunks)))
+    assert chunks[-1].finish_reason == "stop"
+
+
+def test_several_answers(server):
+    assert len([parsed(FLAT, choice) for choice in server.chat(schema=FLAT, n=3, temperature=1).choices]) == 3
+
+
+def test_a_batch_of_free_and_constrained_requests(server):
+    schemas = [FLAT, None, WEATHER, None]
+    answers = together(lambda schema: server.chat(schema=schema, max_tokens=200 if schema else 25), schemas)
+    for schema, answer in zip(schemas, answers, strict=True):
+        assert parsed(schema, answer.choices[0]) if schema else not answer.choices[0].message.content.startswith("{")
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "pattern"),
+    [
+        ("regex", r"(?i:id)-\d{3}\p{Greek}", r"(?i:id)-\d{3}[^\0-\x7f]"),
+        ("choice", ["qx", "qxz", "z\tq"], "qxz?|z\tq"),
+        ("grammar", 'root ::= "<" x ">"\nx ::= [0-9] | "(" [a-c] ")"', r"<(\d|\([a-c]\))>"),
+        ("grammar", 'start: "q" N "!"\nN: /[1-3]{2}/', "q[1-3]{2}!"),
+    ],
+)
+def test_other_kinds(server, kind, spec, pattern):
+    choice = server.constrained(kind, spec).choices[0]
+    assert choice.finish_reason == "stop"
+    assert re.fullmatch(pattern, choice.message.content)
+
+
+def test_a_structural_tag(server):
+    tag = {"type": "tag", "begin": "<f>", "content": {"type": "json_schema", "json_schema": FLAT}, "end": "</f>"}
+    text = server.constrained("structural_tag", {"type": "structural_tag", "format": tag}).choices[0].message.content
+    jsonschema_rs.validate(FLAT, json.loads(re.fullmatch("(?s)<f>(.*)</f>", text)[1]))
+
+
+def test_a_legacy_structural_tag(server):
+    tag = {"type": "structural_tag", "structures": [{"begin": "The:", "schema": FLAT, "end": "!"}], "triggers": ["The"]}
+    answer = server.constrained("structural_tag", tag, prompt="What is the capital of France?", max_tokens=60)
+    jsonschema_rs.validate(FLAT, json.loads(re.search("(?s)The:(.*?)!", answer.choices[0].message.content)[1]))
+
+
+def check_calls(calls):
+    for name, arguments in calls:
+        jsonschema_rs.validate({"weather": WEATHER, "turn": FLAT}[name], json.loads(arguments))
+    return [name for name, _ in calls]
+
+
+def called(answer):
+    return check_calls([(call.function.name, call.function.arguments) for call in answer.choices[0].message.tool_calls])
+
+
+def test_required_and_named_tools(server):
+    assert len(called(server.chat(tools=TOOLS, tool_choice="required", parallel_tool_calls=False))) == 1
+    named = {"type": "function", "function": {"name": "turn"}}
+    assert called(server.chat(tools=TOOLS, tool_choice=named, parallel_tool_calls=False)) == ["turn"]
+
+
+def plan(customers):
+    actions = {"type": "array", "items": {"enum": ["search", "compare", "answer", "wait"]}, "uniqueItems": True}
+    schema = closed(
+        id={"type": "integer", "minimum": 10, "maximum": 999},
+        customer={"type": "string"},
+        actions={**actions, "minItems": 3, "maxItems": 3, "contains": {"const": "answer"}},
+        confirmation={"type": "integer"},
+    )
+    relations = [
+        {"targetProperty": "customer", "operator": "memberOf", "import": "live"},
+        {"targetProperty": "confirmation", "operator": "equal", "capture": "id"},
+    ]
+    rules = {"schemaPath": "$", "captures": [{"name": "id", "sourceProperty": "id"}], "relations": relations}
+    imports = {"identity": "crm", "version": "1", "data": {"live": customers}}
+    return {**schema, "x-oc": {"extensions": {"version": 1, "objects": [rules]}, "imports": imports, "whitespace": "compact"}}
+
+
+def test_stateful_rules_with_a_different_import_in_each_request(server):
+    def ask(seed):
+        customers = [f"c{seed}", f"d{seed}"]
+        value = parsed(plan(customers), server.chat(schema=plan(customers), temperature=1, seed=seed).choices[0])
+        return value["customer"] in customers and value["confirmation"] == value["id"]
+
+    assert together(ask, range(20)) == [True] * 20
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_bad_schema_is_a_400_and_the_server_goes_on(server, stream):
+    with pytest.raises(openai.BadRequestError, match="pattern at #/properties/a/pattern"):
+        list(server.chat(schema=closed(a={"type": "string", "pattern": r"(x)\1"}), stream=stream))
+    parsed(FLAT, server.chat(schema=FLAT).choices[0])
+    assert eventually(lambda: server.metric('oc_refusals_total{cause="unsupported"}') >= 1)
+
+
+def test_a_failure_at_run_time_ends_only_its_request(server):
+    branches = " | ".join(f'"a" r{index}' for index in range(400))
+    rules = "".join(f'\nr{index} ::= [a-z]+ "{index}" | "(" r{index} ")"' for index in range(400))
+
+    def ask(kind):
+        if kind == "good":
+            return bool(parsed(FLAT, server.chat(schema=FLAT).choices[0]))
+        with suppress(openai.InternalServerError):
+            return server.constrained("grammar", f'root ::= "z" ({branches}){rules}').choices[0].finish_reason == "abort"
+        return True
+
+    assert together(ask, ["bad", "good"]) == [True, True]
+    assert eventually(lambda: server.metric('oc_failures_total{cause="limit"}') >= 1)
+
+
+def test_good_requests_among_costly_ones_and_disconnects(server):
+    def ask(job):
+        if job == "good":
+            parsed(FLAT, server.chat(schema=FLAT).choices[0])
+        elif job == "leave":
+            with suppress(openai.APITimeoutError):
+                server.constrained(*hostile.many_any_ofs(), timeout=0.3)
+            with server.chat(schema=WEATHER, stream=True) as stream:
+                next(stream)
+        else:
+            with suppress(openai.BadRequestError):
+                server.constrained(*job(), max_tokens=3)
+
+    together(ask, [job for make in hostile.ALL for job in (make, "good" if len(make.__name__) % 3 else "leave")])
+    parsed(FLAT, server.chat(schema=FLAT).choices[0])
+
+
+def test_metrics_hold_no_request_text(server):
+    assert eventually(lambda: server.metric("oc_cache_hits_total") and server.metric("oc_constraints_total"))
+    assert server.metric("oc_cache_bytes") > 0
+    assert "zq7" not in server.metrics()

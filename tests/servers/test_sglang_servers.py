@@ -1,0 +1,12 @@
+"""What only SGLang has: its wrapper for reasoning, and its own JSON options."""
+
+from clients import FLAT, parsed
+
+
+def test_reasoning_and_compact_json(start, thinking_model):
+    with start(thinking_model, "--reasoning-parser", "deepseek-r1", "--constrained-json-disable-any-whitespace") as server:
+        choices = server.chat(schema=FLAT, logit_bias={4: 18}, temperature=1, n=4, max_tokens=400).choices
+        for choice in choices:
+            parsed(FLAT, choice)
+            assert " " not in choice.message.content
+        assert any(choice.message.reasoning_content for choice in choices)

@@ -1,0 +1,136 @@
+"""What only vLLM has: its request settings, its other APIs, speculation with reasoning, and several processes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema_rs
+import pytest
+import serve
+from clients import FLAT, MODEL, NGRAM, closed, parsed, together
+
+TOOL = {"type": "function", "function": {"name": "turn", "parameters": FLAT, "strict": True}}
+END_OF_REASONING = 4
+
+
+class TestAsyncScheduling:
+    @pytest.fixture(scope="class")
+    def server(self, start, model_folder):
+        arguments = ["--structured-outputs-config.backend", "oc", "--async-scheduling", "--enable-auto-tool-choice"]
+        small = ["--block-size", "32", "--num-gpu-blocks-override", "14", "--max-model-len", "384"]
+        with start(model_folder, *arguments, *small, "--tool-call-parser", "hermes") as client:
+            yield client
+
+    def test_our_kernel_runs(self, server):
+        parsed(FLAT, server.chat(schema=FLAT).choices[0])
+        assert "applies masks with the oc kernel" in server.log.read_text()
+
+    def test_preempted_requests_resume(self, server):
+        schema = {"type": "array", "items": {"enum": list(range(10, 40))}, "uniqueItems": True, "minItems": 20, "maxItems": 20}
+        schema["x-oc"] = {"whitespace": "compact"}
+        for answer in together(lambda index: server.chat(f"List {index}.", schema), range(8)):
+            parsed(schema, answer.choices[0])
+        assert server.metric("vllm:num_preemptions_total") > 0
+
+    def test_a_stop_token_of_the_request_is_never_text(self, server):
+        (token,) = server.post("/tokenize", {"prompt": "7", "add_special_tokens": False})["tokens"]
+        settings = {"structured_outputs": {"regex": "[78]{4}"}, "stop_token_ids": [token]}
+        choice = server.chat("Write 7777", extra_body=settings).choices[0]
+        assert (choice.message.content[:4], choice.finish_reason) == ("8888", "stop")
+
+    def test_min_tokens_delays_the_end_while_it_can(self, server):
+        def ask(pattern):
+            return server.chat(extra_body={"structured_outputs": {"regex": pattern}, "min_tokens": 6}).choices[0]
+
+        assert len(ask("[0-9]{1,9}").message.content) >= 6
+        assert (ask("ok").message.content, ask("ok").finish_reason) == ("ok", "stop")
+
+    def test_ignore_eos_adds_nothing_to_the_output(self, server):
+        answer = server.chat(schema=FLAT, max_tokens=50, extra_body={"ignore_eos": True})
+        assert answer.usage.completion_tokens == 50
+        jsonschema_rs.validate(FLAT, json.loads(answer.choices[0].message.content))
+
+    def test_whitespace_settings(self, server):
+        def ask(**options):
+            return server.chat(extra_body={"structured_outputs": {"json": FLAT, **options}}).choices[0].message.content
+
+        assert ask(disable_any_whitespace=True).startswith('{"zq7":"')
+        assert ask(whitespace_pattern=r"\t").startswith('{\t"zq7"\t:\t"')
+
+    def test_objects_are_closed_unless_the_request_opens_them(self, server):
+        schema = {"type": "object", "properties": {"zq7": {"type": "null"}}}
+        prompt = 'Repeat exactly: {"name": "Al"}'
+        assert parsed(schema, server.chat(prompt, schema).choices[0]).keys() <= {"zq7"}
+        opened = {**schema, "x-oc": {"additional_properties": True}}
+        assert "name" in parsed(schema, server.chat(prompt, opened).choices[0])
+        settings = {"structured_outputs": {"json": schema, "disable_additional_properties": True}}
+        assert "name" not in parsed(schema, server.chat(prompt, extra_body=settings).choices[0])
+
+    def test_parallel_tool_calls(self, server):
+        answer = server.chat(tools=[TOOL], tool_choice="required", max_tokens=250, extra_body={"min_tokens": 60})
+        calls = answer.choices[0].message.tool_calls
+        assert len(calls) > 1
+        for call in calls:
+            jsonschema_rs.validate(FLAT, json.loads(call.function.arguments))
+
+    def test_the_responses_api(self, server):
+        tool = {"type": "function", **TOOL["function"]}
+        settings = {"tools": [tool], "tool_choice": "required", "parallel_tool_calls": False, "temperature": 0}
+        (call,) = server.openai.responses.create(model=MODEL, input="Turn.", **settings).output
+        jsonschema_rs.validate(FLAT, json.loads(call.arguments))
+
+    def test_the_messages_api(self, server):
+        body = {"model": MODEL, "max_tokens": 150, "temperature": 0, "messages": [{"role": "user", "content": "Turn."}]}
+        body |= {"tools": [{"name": "turn", "input_schema": FLAT, "strict": True}], "tool_choice": {"type": "tool", "name": "turn"}}
+        calls = [block for block in server.post("/v1/messages", body)["content"] if block["type"] == "tool_use"]
+        jsonschema_rs.validate(FLAT, calls[0]["input"])
+
+
+class TestSpeculation:
+    @pytest.fixture(scope="class")
+    def server(self, start, thinking_model):
+        with start(thinking_model, *NGRAM, "--reasoning-parser", "deepseek_r1") as client:
+            yield client
+
+    def test_the_constraint_starts_where_reasoning_ends(self, server):
+        """The prompt holds the marker and text after it, so drafts run across the boundary."""
+        schema = closed(row={"type": "array", "items": FLAT, "minItems": 3, "maxItems": 3})
+
+        def ask(seed):
+            settings = {"logit_bias": {END_OF_REASONING: 18}, "temperature": 1, "seed": seed, "max_tokens": 400}
+            return server.chat('Say: hm</think>{"row": [{"zq7": "up"}]}<think>', schema, **settings).choices[0]
+
+        choices = together(ask, range(4))
+        for choice in choices:
+            parsed(schema, choice)
+        assert any(choice.message.reasoning for choice in choices)
+        accepted = server.metric("vllm:spec_decode_num_accepted_tokens_total")
+        assert 0 < accepted < server.metric("vllm:spec_decode_num_draft_tokens_total")
+
+
+def test_tensor_parallel(start):
+    with start("openai-community/gpt2", "--tensor-parallel-size", "2") as server:
+        settings = {"model": MODEL, "prompt": "JSON:", "max_tokens": 150, "extra_body": {"structured_outputs": {"json": FLAT}}}
+        for answer in together(lambda seed: server.openai.completions.create(seed=seed, **settings), range(3)):
+            jsonschema_rs.validate(FLAT, json.loads(answer.choices[0].text))
+
+
+def test_data_parallel(start, model_folder):
+    with start(model_folder, "--data-parallel-size", "2", "--data-parallel-address", "127.0.0.1") as server:
+        for answer in together(lambda seed: server.chat(schema=FLAT, temperature=1, seed=seed), range(8)):
+            parsed(FLAT, answer.choices[0])
+        assert server.log.read_text().count("applies masks with the oc kernel") == 2
+        assert server.metric("oc_constraints_total") == 8
+
+
+@pytest.mark.parametrize("backend", ["oc", "auto"])
+def test_offline(backend, model_folder, tmp_path):
+    script = Path(__file__).with_name("offline.py")
+    command = [sys.executable, str(script), model_folder, backend]
+    done = subprocess.run(command, cwd=tmp_path, env=serve.variables("vllm"), capture_output=True, text=True)
+    log = done.stdout + done.stderr
+    assert done.returncode == 0, log[-4000:]
+    assert ("oc backend" in log, "oc kernel" in log) == (backend == "oc",) * 2
+    for text in json.loads((tmp_path / "answers.json").read_text()):
+        jsonschema_rs.validate(FLAT, json.loads(text))
