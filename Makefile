@@ -10,7 +10,7 @@ ARGS ?=
 DEV = $(ENVS)/dev/bin
 INSTALL = -m uv pip install --quiet --no-deps --no-build-isolation
 
-.PHONY: serve test test-servers test-sanitizers lint bench fuzz clean
+.PHONY: serve test test-servers test-sanitizers lint bench bench-engines fuzz clean
 .PRECIOUS: $(ENVS)/%/ready
 
 $(ENVS)/%/ready: pyproject.toml tools/environment.py
@@ -47,6 +47,10 @@ lint: build-dev
 
 bench: build-bench
 	$(ENVS)/bench/bin/python -m benchmarks $(ARGS)
+
+bench-engines: install-vllm install-sglang build-dev
+	$(ENVS)/vllm/bin/python -m benchmarks vllm vllm-gaps $(ARGS)
+	$(ENVS)/sglang/bin/python -m benchmarks sglang sglang-gaps $(ARGS)
 
 fuzz: build-bench
 	$(ENVS)/bench/bin/python tests/fuzz.py $(ARGS)

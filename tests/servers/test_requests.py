@@ -57,7 +57,8 @@ def test_a_flat_schema_and_the_same_prompt_without_it(server):
 def test_a_recursive_schema(server):
     node = closed(v={"type": "boolean"}, next={"anyOf": [{"type": "null"}, {"$ref": "#/$defs/node"}]})
     schema = {"$defs": {"node": node}, **closed(head={"$ref": "#/$defs/node"})}
-    parsed(schema, server.chat("A linked list of one node.", schema).choices[0])
+    prompt = 'Repeat exactly: {"head": {"v": true, "next": {"v": false, "next": null}}}'
+    assert parsed(schema, server.chat(prompt, schema).choices[0])["head"]["next"]
 
 
 def test_any_object(server):
@@ -145,7 +146,8 @@ def plan(customers):
 def test_stateful_rules_with_a_different_import_in_each_request(server):
     def ask(seed):
         customers = [f"c{seed}", f"d{seed}"]
-        value = parsed(plan(customers), server.chat(schema=plan(customers), temperature=1, seed=seed).choices[0])
+        seeded = {"seed": seed} if server.engine == "vllm" else {}  # On a CPU, SGLang needs a compiled kernel for seeds.
+        value = parsed(plan(customers), server.chat(schema=plan(customers), temperature=1, **seeded).choices[0])
         return value["customer"] in customers and value["confirmation"] == value["id"]
 
     assert together(ask, range(20)) == [True] * 20

@@ -68,7 +68,7 @@ class TestAsyncScheduling:
         assert "name" not in parsed(schema, server.chat(prompt, extra_body=settings).choices[0])
 
     def test_parallel_tool_calls(self, server):
-        answer = server.chat(tools=[TOOL], tool_choice="required", max_tokens=250, extra_body={"min_tokens": 60})
+        answer = server.chat(tools=[TOOL], tool_choice="required", max_tokens=300, extra_body={"min_tokens": 110})
         calls = answer.choices[0].message.tool_calls
         assert len(calls) > 1
         for call in calls:

@@ -65,7 +65,7 @@ STYLES = {
     ),
     "cohere_xml": Style('<cofl:value name="', '"', _COHERE, "</cofl:value>", "</cofl:value>", ("<cofl:value", "</cofl:value>")),
     # Its closing tag repeats the key, so the member draws all of that tag but the bracket.
-    "minimax_m3_xml": Style(_M3 + "<", ">", dict.fromkeys(_KINDS, ""), ">", _M3, (_M3 + "<item>", _M3 + "</item>")),
+    "minimax_m3_xml": Style(_M3 + "<", ">", dict.fromkeys(_KINDS, ""), ">", _M3, (_GAP + _M3 + "<item>", _M3 + "</item>")),
     "gemma": Style("", ":", dict.fromkeys(_KINDS, "") | {"string": _QUOTE}, "", _QUOTE, ("", "")),
 }
 
@@ -86,9 +86,10 @@ class Markup(Lowering):
         self.json = Lowering(solver, grammar)
         self._values: dict[Node, list[int]] = {}
         if self.name != "gemma":  # It has JSON's brackets and commas.
-            layouts = {":": "", "{}": _GAP, "[]": _GAP}
-            for (opener, comma, closer), (opens, closes) in ((("{", ",", "}"), style[:4:3]), (("[", "[,", "]"), style.item or ("", ""))):
-                layouts |= {opener: _GAP + opens, comma: closes + _GAP + opens, closer: closes + _GAP}
+            layouts = {":": "", "{}": _GAP, "{": _GAP + style.opens, "}": style.closes + _GAP}
+            layouts[","] = style.closes + _GAP + style.opens
+            opens, closes = style.item or ("", "")
+            layouts |= {"[]": "", "[": opens, "[,": closes + opens, "]": closes}
             self.lexemes = {name: _lexeme(layout) for name, layout in layouts.items()}
         else:
             self.lexemes = self.lexemes | {":": _lexeme(_GAP)}

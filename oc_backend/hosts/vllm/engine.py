@@ -134,6 +134,8 @@ def grammar_bitmask(
         if self.reasoner_cls is not None:
             tokens = strip_speculative_padding(drafts[index]) if drafts else ()
             starts[index], masked_from = self._get_constraint_bounds(request, tokens)
+            if starts[index] > len(tokens):  # Reasoning goes on past the drafts, and so past their padding.
+                starts[index] = masked_from = stride
             usual = usual and masked_from == starts[index] and not (masked_from and self._masked_reasoning_ends(request))
         guides.append(grammar.guide if usual and not grammar.is_terminated() else None)
         if not usual:

@@ -1,0 +1,1 @@
+"""Benchmarks beside pinned peers. Run them with `make bench`."""

@@ -1,0 +1,50 @@
+"""Runs the benchmarks and prints their tables. With --write, it also puts them into docs/performance.md."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from importlib import import_module
+from pathlib import Path
+
+SECTIONS = {
+    "schemas": "steps:schemas",
+    "grammars": "steps:grammars",
+    "tools": "steps:tools",
+    "vocabularies": "steps:vocabularies",
+    "rules": "rules:run",
+    "batch": "batch:run",
+    "kernel": "kernel:run",
+    "transformers": "processor:run",
+    "memory": "resources:memory",
+    "startup": "resources:startup",
+    "growth": "scaling:growth",
+    "hostile": "scaling:hostile",
+    "soak": "resources:soak",
+}
+IN_AN_ENGINE = {"vllm": "engines:vllm", "sglang": "engines:sglang", "vllm-gaps": "gaps:vllm", "sglang-gaps": "gaps:sglang"}
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS | IN_AN_ENGINE)}")
+    parser.add_argument("--maskbench", type=Path, help="MaskBench's data folder, or its cases as JSON lines")
+    parser.add_argument("--sample", type=int, default=300, help="how many of its schemas to take")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--write", action="store_true")
+    settings = parser.parse_args()
+    settings.plot = DOCS / "speed.png" if settings.write else None
+    for name in settings.sections or SECTIONS:
+        if name not in SECTIONS | IN_AN_ENGINE:
+            parser.error(f"unknown section {name!r}")
+        module, function = (SECTIONS | IN_AN_ENGINE)[name].split(":")
+        text = getattr(import_module(f"benchmarks.{module}"), function)(settings)
+        print(f"\n## {name}\n\n{text}", flush=True)
+        if settings.write:
+            page = DOCS / "performance.md"
+            before, _, after = re.split(rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", page.read_text(), maxsplit=1)
+            page.write_text(f"{before}{text}\n{after}")
+
+
+main()

@@ -1,0 +1,123 @@
+"""The host's cost of one step through each engine's own interface, beside its stock backends.
+
+Each runs in that engine's environment: `make bench-engines`. The tokenizer is SmolLM2's, with 49,152 ids.
+"""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from types import SimpleNamespace
+from typing import Any
+from unittest import mock
+
+from transformers import AutoTokenizer
+
+from benchmarks import cases
+from benchmarks.measuring import ratio, table
+
+MODEL, SIZE, EOS = "HuggingFaceTB/SmolLM2-135M-Instruct", 49_152, 2
+_STEPS = 30
+
+
+def _compare(tokenizer: Any, starters: dict[str, Callable[[list[str]], Callable[[list[int]], Any]]]) -> str:
+    """A starter takes each sequence's schema, and gives a function that masks the batch and commits a token for each."""
+    corpus = [(case.spec, tokenizer.encode(case.texts[0])) for case in cases.corpus("schemas")]
+    rows = []
+    for count in (1, 32, 256):
+        times: dict[str, list[float]] = {name: [] for name in starters}
+        for first in range(len(corpus)):
+            batch = [corpus[(first + index) % len(corpus)] for index in range(count)]
+            for name, start in starters.items():
+                step, columns = start([spec for spec, _ in batch]), [[ids[at] for _, ids in batch] for at in range(_STEPS)]
+                started = perf_counter()
+                for column in columns:
+                    step(column)
+                times[name].append((perf_counter() - started) * 1e6 / _STEPS)
+        ours, *peers = map(median, times.values())
+        rows.append([count, ours, *peers, ratio(ours, peers)])
+    return table(["sequences", *(f"{name}, µs" for name in starters), "ratio"], rows)
+
+
+def vllm(settings: Namespace) -> str:
+    from oc_backend.hosts.vllm import register
+
+    register()
+    from vllm.config import StructuredOutputsConfig
+    from vllm.sampling_params import SamplingParams, StructuredOutputsParams
+    from vllm.v1 import structured_output
+    from vllm.v1.request import Request
+
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+
+    def starter(backend: str) -> Any:
+        config = SimpleNamespace(
+            structured_outputs_config=StructuredOutputsConfig(backend=backend),
+            parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),
+            scheduler_config=SimpleNamespace(max_num_seqs=256),
+            model_config=SimpleNamespace(skip_tokenizer_init=False, is_diffusion=False, get_vocab_size=lambda: SIZE),
+            num_spec_tokens_for_verification=0,
+            num_speculative_tokens=0,
+            speculative_config=None,
+        )
+        with mock.patch.object(structured_output, "cached_tokenizer_from_config", return_value=tokenizer):
+            manager = structured_output.StructuredOutputManager(config)
+
+        def start(specs: list[str]) -> Any:
+            requests = {}
+            for name, spec in enumerate(specs):
+                given = SamplingParams(structured_outputs=StructuredOutputsParams(json=spec))
+                given.structured_outputs._backend = backend
+                given.update_from_generation_config({}, EOS)
+                requests[str(name)] = Request(str(name), [1], given, None)
+                manager.grammar_init(requests[str(name)])
+            names = list(requests)
+
+            def step(column: list[int]) -> None:
+                manager.grammar_bitmask(requests, names, {})
+                for request, token in zip(requests.values(), column, strict=True):
+                    assert manager.accept_tokens(request, [token])
+
+            return step
+
+        return start
+
+    return _compare(tokenizer, {name: starter(name) for name in ("oc", "xgrammar", "guidance")})
+
+
+def sglang(settings: Namespace) -> str:
+    sys.path.append(str(Path(__file__).resolve().parent.parent / "tools" / "cpu" / "sglang"))
+    from sglang.srt.constrained.llguidance_backend import GuidanceBackend
+    from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend
+    from sglang.srt.sampling.grammar_mask import build_grammar_mask
+
+    from oc_backend.hosts.service import Service
+    from oc_backend.hosts.sglang.backend import Backend
+
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+
+    def starter(backend: Any) -> Any:
+        compiled = {case.spec: backend.dispatch_json(case.spec) for case in cases.corpus("schemas")}
+
+        def start(specs: list[str]) -> Any:
+            grammars = [compiled[spec].copy() for spec in specs]
+
+            def step(column: list[int]) -> None:
+                build_grammar_mask(grammars, vocab_size=SIZE, device="cpu")
+                for grammar, token in zip(grammars, column, strict=True):
+                    grammar.accept_token(token)
+
+            return step
+
+        return start
+
+    backends = {
+        "oc": Backend(Service(tokenizer, SIZE, [EOS])),
+        "xgrammar": XGrammarGrammarBackend(tokenizer, SIZE, [EOS]),
+        "llguidance": GuidanceBackend(tokenizer, n_vocab=SIZE, eos_token_ids={EOS}),
+    }
+    return _compare(tokenizer, {name: starter(backend) for name, backend in backends.items()})

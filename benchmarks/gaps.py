@@ -1,0 +1,65 @@
+"""The gaps between the tokens of one stream from a real server: alone, and while costly constraints keep arriving."""
+
+from __future__ import annotations
+
+import socket
+import sys
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryFile
+from threading import Event
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import openai
+
+from benchmarks.measuring import table
+
+sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in ("tests", "tests/servers", "tools")]
+clients, hostile, serve = map(import_module, ("clients", "hostile", "serve"))
+
+
+def _gaps(client: Any) -> list[float]:
+    schema = {"type": "array", "items": {"type": "integer", "maximum": 9, "minimum": 0}, "minItems": 400}
+    gaps = np.diff([perf_counter() for _ in client.chat(schema=schema, stream=True, max_tokens=400)][5:]) * 1000
+    return [float(np.percentile(gaps, rank)) for rank in (50, 99, 100)]
+
+
+def _pester(client: Any, done: Event, first: int) -> int:
+    """Send what is refused, and hang up on some. What compiles would join the batch, and slow it as any request does."""
+    refused = [hostile.nested_regex, hostile.many_any_ofs, hostile.overlapping_one_of, hostile.idle_cycle]
+    refused += [hostile.near_twin, hostile.billion_unique_items, hostile.billion_contained, hostile.nested_grammar]
+    count = 0
+    while not done.is_set():
+        with suppress(openai.BadRequestError, openai.APITimeoutError):
+            client.constrained(*refused[(first + count) % len(refused)](), timeout=0.5 if count % 3 == 2 else 60)
+        count += 1
+    return count
+
+
+def _run(engine: str) -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with TemporaryFile() as log, serve.running(engine, serve.command(engine, clients.MODEL, port, []), port, log):
+        client, done = clients.Client(engine, port, None), Event()
+        quiet = _gaps(client)
+        with ThreadPoolExecutor() as threads:
+            pests = [threads.submit(_pester, client, done, first) for first in (0, 3, 6)]
+            try:
+                busy = _gaps(client)
+            finally:
+                done.set()
+    sent = sum(pest.result() for pest in pests)
+    return table([f"{engine}, ms between tokens", "p50", "p99", "longest"], [["quiet", *quiet], [f"beside {sent} costly requests", *busy]])
+
+
+def vllm(settings: Namespace) -> str:
+    return _run("vllm")
+
+
+def sglang(settings: Namespace) -> str:
+    return _run("sglang")

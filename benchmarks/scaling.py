@@ -1,0 +1,75 @@
+"""How cost grows with size, and what the costliest constraints take. The inputs are those of the tests."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import oc_backend as oc
+from benchmarks import tokens
+from benchmarks.measuring import apart, resident_mib, table
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+_FLAT = {
+    "right recursion on `earley`": ("earley", 'root ::= " a" root | "(" root ")" | "."', " a"),
+    "nesting on `earley`": ("earley", 'root ::= " a" root " b" | "."', " a"),
+    "nesting on `lalr`": ("lalr", 'root ::= " a" root " b" | "."', " a"),
+}
+
+
+def _through(constraint: oc.Constraint, ids: list[int]) -> None:
+    guide, bitmask = constraint.guide(), oc.allocate_bitmask(1, tokens.LLAMA)
+    for token in ids:
+        guide.fill_bitmask(bitmask, 0)
+        assert guide.advance(token)
+
+
+def _large(make: Callable[[float], Any], scale: float) -> list[float]:
+    kind, spec, text = make(scale)
+    compiler, ids, before = oc.Compiler(tokens.vocabulary()), tokens.encoding().encode_ordinary(text), resident_mib()
+    started = perf_counter()
+    _through(compiler.compile(kind, spec), ids)
+    return [(perf_counter() - started) * 1000, resident_mib("VmHWM") - before]
+
+
+def _per_token(machine: str, grammar: str, unit: str, count: int) -> float:
+    constraint = oc.Compiler(tokens.vocabulary()).grammar(grammar)._on(machine)
+    assert constraint is not None
+    ids = tokens.encoding().encode_ordinary(unit) * count
+    _through(constraint, ids[:3])
+    started = perf_counter()
+    _through(constraint, ids)
+    return (perf_counter() - started) * 1e6 / count
+
+
+def growth(settings: Namespace) -> str:
+    tokens.text_tokens()
+    flat = [[name, *(apart(_per_token, *given, 10**power) for power in (3, 4, 5))] for name, given in _FLAT.items()]
+    rows = []
+    for make in import_module("large").ALL:
+        (small, _), (usual, peak), (large, _) = (apart(_large, make, scale) for scale in (0.1, 1, 10))
+        rows.append([make.__name__.replace("_", " "), small, usual, large, peak])
+    header = ["compile and generate", "a tenth, ms", "full size", "ten times", "MiB at full size"]
+    return f"{table(['µs a token, over so many', '1,000', '10,000', '100,000'], flat)}\n\n{table(header, rows)}"
+
+
+def _hostile(make: Callable[[], Any]) -> list[Any]:
+    compiler, given, before = oc.Compiler(tokens.vocabulary()), make(), resident_mib()
+    started = perf_counter()
+    try:
+        guide = compiler.compile(*given).guide()
+        guide.allowed_tokens()
+        outcome = "compiles" if guide.error is None else "its guide fails"
+    except oc.ConstraintError as error:
+        outcome = f"refused: {error.cause}"
+    return [make.__name__.replace("_", " "), outcome, (perf_counter() - started) * 1000, resident_mib("VmHWM") - before]
+
+
+def hostile(settings: Namespace) -> str:
+    tokens.text_tokens()
+    return table(["", "outcome", "ms", "peak MiB"], [apart(_hostile, make) for make in import_module("hostile").ALL])

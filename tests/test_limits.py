@@ -1,0 +1,84 @@
+"""Costly constraints are refused by a named limit, and large ordinary ones work. `make bench` times them."""
+
+import hostile
+import large
+import pytest
+from reference import check_texts
+
+import oc_backend as oc
+
+REFUSED = {
+    "nested_regex": "nesting",
+    "nested_grammar": "nesting",
+    "many_any_ofs": "compile_work",
+    "overlapping_one_of": "compile_work",
+    "idle_cycle": "refers to itself",
+    "negated_twin": "no value",
+    "near_twin": "automaton_states",
+    "billion_unique_items": "compile_work",
+    "billion_contained": "compile_work",
+}
+
+
+@pytest.mark.parametrize("make", hostile.ALL)
+def test_costly_constraints(compiler, make):
+    if make.__name__ in REFUSED:
+        with pytest.raises(oc.ConstraintError, match=REFUSED[make.__name__]):
+            compiler.compile(*make())
+        return
+    guide = compiler.compile(*make()).guide()
+    for _ in range(20):
+        assert guide.advance(int(guide.allowed_tokens()[-1]))
+
+
+@pytest.mark.parametrize("make", large.ALL)
+def test_large_constraints_and_outputs(compiler, make):
+    kind, spec, text = make(1)
+    guide, bitmask = compiler.compile(kind, spec).guide(), oc.allocate_bitmask(1, 257)
+    for byte in text.encode():
+        guide.fill_bitmask(bitmask, 0)
+        assert bitmask[0, byte >> 5] >> (byte & 31) & 1 and guide.advance(byte)
+    assert guide.is_accepting()
+
+
+@pytest.mark.parametrize(
+    ("limit", "kind", "spec", "text"),
+    [
+        ({"memory_bytes": 500}, "json_schema", {"uniqueItems": True}, str(list(range(100)))),
+        ({"chart_items": 40}, "grammar", 'root ::= root root | "a" | "(" root ")"', "a" * 60),
+        ({"readings": 3}, "grammar", 'root ::= root root | [a-z]+ "." | "a" | "(" root ")"', "a" * 60),
+        ({"step_work": 1}, "json_schema", {"items": {"enum": ["abc", "abd"]}, "uniqueItems": True}, '["abc","abd"]'),
+    ],
+)
+def test_a_run_time_limit_is_a_transaction(byte_vocabulary, limit, kind, spec, text):
+    constraint = oc.Compiler(byte_vocabulary, limits=oc.Limits(**limit)).compile(kind, spec)
+    counts = []
+    for _ in ("cold", "warm"):
+        guide = constraint.guide()
+        while guide.advance(text.encode()[guide.token_count]):
+            pass
+        assert isinstance(guide.error, oc.LimitError) and next(iter(limit)) in str(guide.error)
+        assert guide.allowed_tokens().tolist() == [256] and not guide.advance(256)
+        counts.append(guide.token_count)
+    assert counts[0] == counts[1] > 0
+    recognizer = constraint.recognizer()
+    with pytest.raises(oc.LimitError):
+        recognizer.advance(text[: counts[0] + 1])
+    assert recognizer.advance(text[:1]) != "rejected"
+
+
+def test_compile_limits_charge_the_same_warm_or_cold():
+    schema = {"type": "string", "pattern": "a.{8}$", "not": {"pattern": "b"}}
+    check_texts(oc.Compiler().json_schema(schema), accept=['"aaaaaaaaa"'])
+    with pytest.raises(oc.LimitError, match="automaton_states"):
+        oc.Compiler(limits=oc.Limits(automaton_states=100)).json_schema(schema)
+
+
+def test_sizes_and_depths():
+    compiler = oc.Compiler(limits=oc.Limits(input_bytes=50))
+    for kind, spec in [("regex", "a" * 51), ("choice", ["a"] * 50), ("json_schema", {"title": "a" * 50})]:
+        with pytest.raises(oc.LimitError, match="input_bytes"):
+            compiler.compile(kind, spec)
+    for spec in ('{"not":' * 100_000, '{"not":' * 900 + "{}" + "}" * 900, '{"const":' + "[" * 900 + "]" * 900 + ',"not":{}}'):
+        with pytest.raises(oc.ConstraintError):
+            oc.Compiler().json_schema(spec)
