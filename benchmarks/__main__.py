@@ -22,7 +22,12 @@ SECTIONS = {
     "hostile": "scaling:hostile",
     "soak": "resources:soak",
 }
-IN_AN_ENGINE = {"vllm": "engines:vllm", "sglang": "engines:sglang", "vllm-gaps": "gaps:vllm", "sglang-gaps": "gaps:sglang"}
+IN_AN_ENGINE = {
+    "vllm": "engines:vllm",
+    "sglang": "engines:sglang",
+    "vllm-gaps": "gaps:vllm",
+    "sglang-gaps": "gaps:sglang",
+}
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 
 
@@ -43,7 +48,9 @@ def main() -> None:
         print(f"\n## {name}\n\n{text}", flush=True)
         if settings.write:
             page = DOCS / "performance.md"
-            before, _, after = re.split(rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", page.read_text(), maxsplit=1)
+            before, _, after = re.split(
+                rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", page.read_text(), maxsplit=1
+            )
             page.write_text(f"{before}{text}\n{after}")
 
 

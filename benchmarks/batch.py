@@ -24,7 +24,10 @@ def _sequences(settings: Namespace) -> list[tuple[oc.Constraint, Any, list[int]]
         ids = tokens.encoding().encode_ordinary(case.texts[0] if case.texts else "")
         with suppress(ValueError):
             if len(ids) > _DRAFTS * _STEPS and len(found) < 256:
-                constraint, matcher = compiler.json_schema(case.spec), peers.llguidance_matcher(tokenizer, case.kind, case.spec)
+                constraint, matcher = (
+                    compiler.json_schema(case.spec),
+                    peers.llguidance_matcher(tokenizer, case.kind, case.spec),
+                )
                 if constraint.guide().validate(ids) == matcher.validate_tokens(ids) == len(ids):
                     found.append((constraint, matcher, ids))
     return found

@@ -37,7 +37,14 @@ def schemas(settings: Namespace, count: int | None = None) -> list[Case]:
     for index, line in enumerate(random.Random(settings.seed).sample(lines, min(count or settings.sample, len(lines)))):
         entry = json.loads(line)
         tests = [json.dumps(test["data"], ensure_ascii=False) for test in entry.get("tests", ()) if test["valid"]]
-        found.append(Case(str(index), "json_schema", json.dumps(entry.get("schema", entry.get("spec"))), entry.get("accept", tests)))
+        found.append(
+            Case(
+                str(index),
+                "json_schema",
+                json.dumps(entry.get("schema", entry.get("spec"))),
+                entry.get("accept", tests),
+            )
+        )
     return found
 
 
@@ -61,10 +68,30 @@ def tool_set(names: list[str]) -> Case:
             "order": {"enum": ["newest", "oldest", name]},
             "labels": {"type": "array", "items": {"type": "string"}},
         }
-        schema = {"type": "object", "properties": properties, "required": [f"{name}_query"], "additionalProperties": False}
+        schema = {
+            "type": "object",
+            "properties": properties,
+            "required": [f"{name}_query"],
+            "additionalProperties": False,
+        }
         begin = f'<tool_call>\n{{"name": "{name}", "arguments": '
-        tags.append({"type": "tag", "begin": begin, "content": {"type": "json_schema", "json_schema": schema}, "end": "}\n</tool_call>"})
-    arguments = {f"{name}_query": "open invoices from last spring", "limit": 25, "order": "oldest", "labels": ["paid", "late"]}
+        tags.append(
+            {
+                "type": "tag",
+                "begin": begin,
+                "content": {"type": "json_schema", "json_schema": schema},
+                "end": "}\n</tool_call>",
+            }
+        )
+    arguments = {
+        f"{name}_query": "open invoices from last spring",
+        "limit": 25,
+        "order": "oldest",
+        "labels": ["paid", "late"],
+    }
     text = f"I will look that up for you, and then sum up what I find.\n{begin}{json.dumps(arguments)}}}\n</tool_call>"
-    document = {"type": "structural_tag", "format": {"type": "triggered_tags", "triggers": ["<tool_call>"], "tags": tags}}
+    document = {
+        "type": "structural_tag",
+        "format": {"type": "triggered_tags", "triggers": ["<tool_call>"], "tags": tags},
+    }
     return Case(f"{len(names)} tools", "structural_tag", json.dumps(document), [text])

@@ -33,7 +33,10 @@ def _compare(tokenizer: Any, starters: dict[str, Callable[[list[str]], Callable[
         for first in range(len(corpus)):
             batch = [corpus[(first + index) % len(corpus)] for index in range(count)]
             for name, start in starters.items():
-                step, columns = start([spec for spec, _ in batch]), [[ids[at] for _, ids in batch] for at in range(_STEPS)]
+                step, columns = (
+                    start([spec for spec, _ in batch]),
+                    [[ids[at] for _, ids in batch] for at in range(_STEPS)],
+                )
                 started = perf_counter()
                 for column in columns:
                     step(column)

@@ -54,7 +54,10 @@ def _run(engine: str) -> str:
             finally:
                 done.set()
     sent = sum(pest.result() for pest in pests)
-    return table([f"{engine}, ms between tokens", "p50", "p99", "longest"], [["quiet", *quiet], [f"beside {sent} costly requests", *busy]])
+    return table(
+        [f"{engine}, ms between tokens", "p50", "p99", "longest"],
+        [["quiet", *quiet], [f"beside {sent} costly requests", *busy]],
+    )
 
 
 def vllm(settings: Namespace) -> str:

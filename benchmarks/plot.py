@@ -14,6 +14,8 @@ def draw(figures: dict[str, dict[str, float]], path: Path) -> None:
         values = [own[column] for own in figures.values()]
         bars = axes.barh(list(figures), values, log=True, color=["#1a7f64", *["#9aa4ad"] * (len(values) - 1)])
         axes.bar_label(bars, [f"{value:,.0f}" if value >= 100 else f"{value:.1f}" for value in values], padding=3)
-        axes.set(title=f"{title}, lower is better", xlim=(min(values) / 3, max(values) * 5), ylim=(len(values) - 0.4, -0.6))
+        axes.set(
+            title=f"{title}, lower is better", xlim=(min(values) / 3, max(values) * 5), ylim=(len(values) - 0.4, -0.6)
+        )
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)

@@ -23,7 +23,9 @@ def run(settings: Namespace) -> str:
         for case in cases.corpus("schemas"):
             ids = torch.tensor([[0] * 50 + tokens.encoding().encode_ordinary(case.texts[0])] * batch)
             compiled = theirs.compile_json_schema(case.spec, strict_mode=False)
-            for own, processor in zip(times, [oc.LogitsProcessor(ours.json_schema(case.spec)), hf.LogitsProcessor(compiled)], strict=True):
+            for own, processor in zip(
+                times, [oc.LogitsProcessor(ours.json_schema(case.spec)), hf.LogitsProcessor(compiled)], strict=True
+            ):
                 for length in range(50, ids.shape[1]):
                     given, scores = ids[:, :length].contiguous(), torch.zeros((batch, tokens.LLAMA))
                     started = perf_counter()

@@ -48,7 +48,9 @@ def memory(settings: Namespace) -> str:
     tokens.text_tokens()
     sample = cases.distinct_schemas(settings, 1000)
     rows = [apart(_hold, backend, sample) for backend in BACKENDS]
-    return table(["", f"schemas compiled in {_MEMORY_SECONDS} s", "vocabulary, MiB", "schemas and tables", "total"], rows)
+    return table(
+        ["", f"schemas compiled in {_MEMORY_SECONDS} s", "vocabulary, MiB", "schemas and tables", "total"], rows
+    )
 
 
 def _preparing(backend: str) -> float:
@@ -65,7 +67,9 @@ def startup(settings: Namespace) -> str:
     tokens.text_tokens()
     modules = dict(zip(BACKENDS, ["oc_backend", "llguidance", "xgrammar", "glrmask"], strict=True))
     imports = in_turns({name: partial(process, "-c", f"import {module}") for name, module in modules.items()}, 5)
-    command = in_turns({"": partial(process, "-m", "oc_backend", "compile", "-", given=cases.corpus("schemas")[0].spec)}, 9)
+    command = in_turns(
+        {"": partial(process, "-m", "oc_backend", "compile", "-", given=cases.corpus("schemas")[0].spec)}, 9
+    )
     rows = [[name, imports[name] / 1000, apart(_preparing, name)] for name in BACKENDS]
     return (
         f"{table(['', 'start Python and import, ms', 'prepare the vocabulary, ms'], rows)}\n\n"

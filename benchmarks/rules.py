@@ -14,7 +14,11 @@ from benchmarks import tokens
 from benchmarks.measuring import in_turns, table
 from benchmarks.steps import follow
 
-_PAIR = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "string"}}, "additionalProperties": False}
+_PAIR = {
+    "type": "object",
+    "properties": {"a": {"type": "string"}, "b": {"type": "string"}},
+    "additionalProperties": False,
+}
 
 
 def _relation(operator: str, path: str) -> dict[str, Any]:
@@ -55,7 +59,10 @@ def run(settings: Namespace) -> str:
         value = [{"a": names[index], "b": names[index + first]} for index in range(50)]
         add(operator, array, compiler.json_schema(array, _relation(operator, "$[*]"), imports), value)
     text, imports = json.dumps(names), {"data": {"x": names}}
-    jobs = {name: partial(compiler.json_schema, _PAIR, _relation(name, "$"), imports) for name in ("memberOf", "notMemberOf")}
+    jobs = {
+        name: partial(compiler.json_schema, _PAIR, _relation(name, "$"), imports)
+        for name in ("memberOf", "notMemberOf")
+    }
     times = in_turns({"baseline": lambda: sorted(json.loads(text)), **jobs}, 7)
     binding = ", and ".join(f"{times[name] / 1000:.0f} ms for `{name}`" for name in jobs)
     return (

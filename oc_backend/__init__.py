@@ -8,7 +8,14 @@ from oc_backend.constraint import Constraint
 from oc_backend.core.batch import advance_guides, fill_bitmasks
 from oc_backend.core.guide import Guide
 from oc_backend.core.recognizer import Recognizer
-from oc_backend.errors import ConstraintError, LimitError, MalformedError, TruncatedError, UnsatisfiableError, UnsupportedError
+from oc_backend.errors import (
+    ConstraintError,
+    LimitError,
+    MalformedError,
+    TruncatedError,
+    UnsatisfiableError,
+    UnsupportedError,
+)
 from oc_backend.limits import Limits
 from oc_backend.refusal import Refusal
 from oc_backend.report import Report

@@ -66,7 +66,9 @@ def record(rng, depth, keys, extras=False):
         pools |= {"x": [True, False], "xy": [True, False]}
         tails = [order for n in range(3) for order in permutations(["x", "xy"], n)]
     orders = [(*head, *tail) for n in range(len(keys) + 1) for head in combinations(keys, n) for tail in tails]
-    return schema, [dict(zip(order, row, strict=True)) for order in orders for row in limited(product(*map(pools.get, order)))]
+    return schema, [
+        dict(zip(order, row, strict=True)) for order in orders for row in limited(product(*map(pools.get, order)))
+    ]
 
 
 class TooLarge(Exception):

@@ -26,7 +26,11 @@ def unique_integers(scale):
 
 
 def long_string(scale):
-    return "json_schema", json.dumps({"type": "string", "maxLength": 2**31 - 1}), json.dumps("word " * int(40_000 * scale))
+    return (
+        "json_schema",
+        json.dumps({"type": "string", "maxLength": 2**31 - 1}),
+        json.dumps("word " * int(40_000 * scale)),
+    )
 
 
 def deep_output(scale):

@@ -17,7 +17,9 @@ def run(tmp_path):
     (tmp_path / "s.json").write_text(json.dumps(SCHEMA))
 
     def running(*words, given=b"", status=0):
-        done = subprocess.run([sys.executable, "-m", "oc_backend", *words], input=given, capture_output=True, cwd=tmp_path)
+        done = subprocess.run(
+            [sys.executable, "-m", "oc_backend", *words], input=given, capture_output=True, cwd=tmp_path
+        )
         assert (done.returncode, b"Traceback" in done.stderr) == (status, False), done
         return json.loads(done.stdout) if "json" in words else (done.stdout + done.stderr).decode()
 
@@ -40,7 +42,11 @@ def test_tier_report_from_standard_input(run):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     ("name", "text", "output"),
-    [("a.json", json.dumps(SCHEMA, indent=1, ensure_ascii=False), '["é"]'), ("a.txt", GRAMMAR, "é(1)"), ("a.regex", "é+\n", "éé")],
+    [
+        ("a.json", json.dumps(SCHEMA, indent=1, ensure_ascii=False), '["é"]'),
+        ("a.txt", GRAMMAR, "é(1)"),
+        ("a.regex", "é+\n", "éé"),
+    ],
 )
 def test_files_as_people_save_them(run, tmp_path, encoding, name, text, output):
     for saved in (text.replace("\n", "\r\n"), text.rstrip()):
@@ -76,8 +82,14 @@ def test_check_with_a_models_tokenizer(run):
 
 
 def test_sample(run):
-    schema = {"type": "object", "properties": {"d": {"format": "date", "type": "string"}, "k": {"$ref": "#"}}, "required": ["d"]}
-    samples = run("sample", "-", "--count", "8", "--seed", "1", "--format", "json", given=json.dumps(schema).encode())["samples"]
+    schema = {
+        "type": "object",
+        "properties": {"d": {"format": "date", "type": "string"}, "k": {"$ref": "#"}},
+        "required": ["d"],
+    }
+    samples = run("sample", "-", "--count", "8", "--seed", "1", "--format", "json", given=json.dumps(schema).encode())[
+        "samples"
+    ]
     assert len(set(samples)) == 8
     for text in samples:
         jsonschema_rs.validate(schema, json.loads(text), validate_formats=True)

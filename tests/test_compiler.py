@@ -98,12 +98,16 @@ def test_options_by_default_by_call_and_in_the_schema():
     check_texts(oc.Compiler().json_schema(RECORD), reject=[text])
     check_texts(oc.Compiler(property_order="any").json_schema(RECORD), accept=[text])
     check_texts(oc.Compiler().json_schema(RECORD, property_order="any"), accept=[text])
-    for schema in ({**RECORD, "x-oc": {"property_order": "any"}}, json.dumps({**RECORD, "x-oc": {"property_order": "any"}})):
+    for schema in (
+        {**RECORD, "x-oc": {"property_order": "any"}},
+        json.dumps({**RECORD, "x-oc": {"property_order": "any"}}),
+    ):
         check_texts(oc.Compiler().json_schema(schema, property_order="declared"), accept=[text])
 
 
 @pytest.mark.parametrize(
-    "settings", [{"limits": {}}, {"whitespace": "x"}, {"whitespace": 1}, {"property_order": "sorted"}, {"style": "gemma"}, []]
+    "settings",
+    [{"limits": {}}, {"whitespace": "x"}, {"whitespace": 1}, {"property_order": "sorted"}, {"style": "gemma"}, []],
 )
 def test_bad_settings_are_refused(compiler, settings):
     with pytest.raises(oc.MalformedError):

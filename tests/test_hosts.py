@@ -21,7 +21,9 @@ def engine(tmp_path, monkeypatch):
     name = tmp_path.name
     (tmp_path / name).mkdir()
     (tmp_path / name / "__init__.py").write_text("plugins = []")
-    source = "from . import plugins\n[run() for run in plugins]\nclass A:\n    @staticmethod\n    def f(x, y): return x + y"
+    source = (
+        "from . import plugins\n[run() for run in plugins]\nclass A:\n    @staticmethod\n    def f(x, y): return x + y"
+    )
     (tmp_path / name / "core.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     return name
@@ -30,7 +32,11 @@ def engine(tmp_path, monkeypatch):
 def test_a_moved_seam_stops_the_start(engine):
     seams.require("It", "1.0", [Seam(f"{engine}.core", "A.f", "x y")])
     assert engine not in sys.modules
-    for seam in (Seam(f"{engine}.core", "A.f", "y"), Seam(f"{engine}.core", "A.g", ""), Seam(f"{engine}.gone", "f", "")):
+    for seam in (
+        Seam(f"{engine}.core", "A.f", "y"),
+        Seam(f"{engine}.core", "A.g", ""),
+        Seam(f"{engine}.gone", "f", ""),
+    ):
         with pytest.raises(RuntimeError, match=f"lacks {seam.module}.{seam.name}.*tested with It 1.0"):
             seams.require("It", "1.0", [seam])
 

@@ -79,6 +79,10 @@ def test_sizes_and_depths():
     for kind, spec in [("regex", "a" * 51), ("choice", ["a"] * 50), ("json_schema", {"title": "a" * 50})]:
         with pytest.raises(oc.LimitError, match="input_bytes"):
             compiler.compile(kind, spec)
-    for spec in ('{"not":' * 100_000, '{"not":' * 900 + "{}" + "}" * 900, '{"const":' + "[" * 900 + "]" * 900 + ',"not":{}}'):
+    for spec in (
+        '{"not":' * 100_000,
+        '{"not":' * 900 + "{}" + "}" * 900,
+        '{"const":' + "[" * 900 + "]" * 900 + ',"not":{}}',
+    ):
         with pytest.raises(oc.ConstraintError):
             oc.Compiler().json_schema(spec)

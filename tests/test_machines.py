@@ -70,8 +70,16 @@ x ::= "c" z
 y ::= "c" z
 z ::= "(" z ")" | "n"
 """
-TREE = {"type": "object", "properties": {"kids": {"items": {"$ref": "#"}, "type": "array"}}, "additionalProperties": False}
-FLAT = {"type": "object", "properties": {"a": {"type": "string"}, "b": {"type": "integer"}}, "additionalProperties": False}
+TREE = {
+    "type": "object",
+    "properties": {"kids": {"items": {"$ref": "#"}, "type": "array"}},
+    "additionalProperties": False,
+}
+FLAT = {
+    "type": "object",
+    "properties": {"a": {"type": "string"}, "b": {"type": "integer"}},
+    "additionalProperties": False,
+}
 
 
 def test_a_flat_object_is_regular(compiler):

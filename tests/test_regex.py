@@ -96,8 +96,7 @@ PROBES = [*"aAkKsSzZ059_-]^[&~\\/ \t\n\r\v\0\b\x1f\x85\xa0éÉßαΩςжЖ٣晴\
 
 @pytest.mark.parametrize(
     "pattern",
-    r". \d \D \w \W \s \S [^\s] [\w-] [\d\-a] [a\]] [+--] \cJ \x41 \u00e9 \p{L} \P{Lu} \p{Letter} \p{Nd} "
-    r"\p{Script=Greek} [^\p{L}\d] 🐙 [🐀-🐿] \/ \t \v [\b]".split(),
+    [r".", r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"[^\s]", r"[\w-]", r"[\d\-a]", r"[a\]]", r"[+--]", r"\cJ", r"\x41", r"\u00e9", r"\p{L}", r"\P{Lu}", r"\p{Letter}", r"\p{Nd}", r"\p{Script=Greek}", r"[^\p{L}\d]", r"🐙", r"[🐀-🐿]", r"\/", r"\t", r"\v", r"[\b]"],
 )
 def test_schema_classes_agree_with_jsonschema_rs(pattern):
     validator = jsonschema_rs.validator_for({"pattern": f"^{pattern}$"})
@@ -107,9 +106,7 @@ def test_schema_classes_agree_with_jsonschema_rs(pattern):
 
 @pytest.mark.parametrize(
     "pattern",
-    r"\p{Greek} \pL \p{^Lu} \p{sc=Han} \p{Emoji} (?u)\w (?u)\d (?u)\W (?iu)k (?iu)[^s] (?i)é (?i)[α-ω] (?i)Ж []a] "
-    r"[^]a] [[:upper:]&&[A-K]] [\p{L}--\p{Ll}] [[a-z]~~[k-s]] [\p{L}&&[^\p{Latin}]] \N{OCTOPUS} \U0001F419 \101 "
-    r"\0 (?s). (?P<name>a) (?<name>a) a(?#note) (?x)a#note (?a)\s".split(),
+    [r"\p{Greek}", r"\pL", r"\p{^Lu}", r"\p{sc=Han}", r"\p{Emoji}", r"(?u)\w", r"(?u)\d", r"(?u)\W", r"(?iu)k", r"(?iu)[^s]", r"(?i)é", r"(?i)[α-ω]", r"(?i)Ж", r"[]a]", r"[^]a]", r"[[:upper:]&&[A-K]]", r"[\p{L}--\p{Ll}]", r"[[a-z]~~[k-s]]", r"[\p{L}&&[^\p{Latin}]]", r"\N{OCTOPUS}", r"\U0001F419", r"\101", r"\0", r"(?s).", r"(?P<name>a)", r"(?<name>a)", r"a(?#note)", r"(?x)a#note", r"(?a)\s"],
 )
 def test_classes_and_flags_agree_with_the_regex_package(pattern):
     oracle = regex.compile(f"(?V1-f){pattern}")

@@ -13,7 +13,11 @@ CAPTURES = [{"name": "first", "sourceProperty": "a"}]
 
 
 def rules(operator, path="$", **more):
-    relation = {"targetProperty": "b", "operator": operator, **({"import": "list"} if "ember" in operator else {"capture": "first"})}
+    relation = {
+        "targetProperty": "b",
+        "operator": operator,
+        **({"import": "list"} if "ember" in operator else {"capture": "first"}),
+    }
     return {"version": 1, "objects": [{"schemaPath": path, "captures": CAPTURES, "relations": [relation], **more}]}
 
 
@@ -34,7 +38,10 @@ def test_equal_by_value(compiler):
 
 @pytest.mark.parametrize("values", [["x", 2, None], ["x", 2.0, None, {"k": [1]}]])
 def test_members_of_any_type(compiler, values):
-    inside, outside = pairs(*(("0", json.dumps(value)) for value in [*values, 2])), pairs(("0", '"xy"'), ("0", "21"), ("0", "{}"))
+    inside, outside = (
+        pairs(*(("0", json.dumps(value)) for value in [*values, 2])),
+        pairs(("0", '"xy"'), ("0", "21"), ("0", "{}")),
+    )
     check_texts(compiler.json_schema(PAIR, rules("memberOf"), given(values)), inside, outside)
     check_texts(compiler.json_schema(PAIR, rules("notMemberOf"), given(values)), outside, inside)
 
@@ -49,7 +56,11 @@ def test_a_new_list_compiles_nothing_and_is_not_shared(compiler, operator):
 
 
 def test_an_empty_import(compiler):
-    check_texts(compiler.json_schema({**PAIR, "required": [], "additionalProperties": False}, rules("memberOf"), given([])), ["{}"], dead=['{"b'])
+    check_texts(
+        compiler.json_schema({**PAIR, "required": [], "additionalProperties": False}, rules("memberOf"), given([])),
+        ["{}"],
+        dead=['{"b'],
+    )
     with pytest.raises(oc.UnsatisfiableError):
         compiler.json_schema(PAIR, rules("memberOf"), given([]))
 
@@ -57,7 +68,9 @@ def test_an_empty_import(compiler):
 @pytest.mark.parametrize("operator", ["equal", "notEqual", "memberOf", "notMemberOf"])
 def test_masks_with_tokens_that_span_values(seeds, operator):
     values = ["ab", "", 1, 10, [1, "a"]]
-    texts = [text.encode() for text in pairs(*((json.dumps(one), json.dumps(other)) for one in values for other in values))]
+    texts = [
+        text.encode() for text in pairs(*((json.dumps(one), json.dumps(other)) for one in values for other in values))
+    ]
     for seed in seeds(8):
         rng = random.Random(seed)
         vocabulary = vocabulary_of(slices_of(texts, rng, 400, 18))
@@ -66,9 +79,16 @@ def test_masks_with_tokens_that_span_values(seeds, operator):
 
 
 def test_paths_go_through_references_and_orders_are_kept(compiler):
-    schema = {"$defs": {"p": PAIR}, "properties": {"rows": {"items": {"$ref": "#/$defs/p"}}, "free": {"$ref": "#/$defs/p"}}}
+    schema = {
+        "$defs": {"p": PAIR},
+        "properties": {"rows": {"items": {"$ref": "#/$defs/p"}}, "free": {"$ref": "#/$defs/p"}},
+    }
     document = {**schema, "x-oc": {"extensions": rules("equal", "$.rows[*]"), "property_order": "any"}}
-    check_texts(compiler.json_schema(document), ['{"free":{"b":1,"a":2},"rows":[{"a":1,"b":1}]}'], dead=['{"rows":[{"a":1,"b":2'])
+    check_texts(
+        compiler.json_schema(document),
+        ['{"free":{"b":1,"a":2},"rows":[{"a":1,"b":1}]}'],
+        dead=['{"rows":[{"a":1,"b":2'],
+    )
     backwards = {**PAIR, "properties": {"b": {}, "a": {}}}
     check_texts(compiler.json_schema(backwards, rules("equal", propertyOrder=["a", "b"])), pairs(("1", "1")))
 

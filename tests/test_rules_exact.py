@@ -32,7 +32,9 @@ def any_order(rng):
 def unions(rng):
     make = rng.choice([lambda: finite.array(rng, 1), lambda: finite.record(rng, 2, ["a", "b"], rng.random() < 0.3)])
     (one, ours), (other, theirs) = make(), make()
-    schema = rng.choice([{"anyOf": [one, other]}, {"oneOf": [one, other]}, {"allOf": [one, other]}, {**one, "not": other}])
+    schema = rng.choice(
+        [{"anyOf": [one, other]}, {"oneOf": [one, other]}, {"allOf": [one, other]}, {**one, "not": other}]
+    )
     return schema, ours + theirs, {}
 
 
@@ -49,7 +51,11 @@ def relations(rng):
     if len(candidates) < 12 and rng.random() < 0.5:
         schema = {"type": "array", "items": schema, "uniqueItems": True, "minItems": rng.randint(0, 3), "maxItems": 3}
         path, candidates = "$[*]", [list(items) for count in range(4) for items in permutations(candidates, count)]
-    return schema, candidates, {"extensions": {"version": 1, "objects": [{"schemaPath": path, **rules}]}, "imports": imports}
+    return (
+        schema,
+        candidates,
+        {"extensions": {"version": 1, "objects": [{"schemaPath": path, **rules}]}, "imports": imports},
+    )
 
 
 @pytest.mark.parametrize("make", [arrays, keys, any_order, unions, relations])

@@ -57,7 +57,9 @@ def random_schema(rng, depth, nested=False):
         "propertyNames": lambda: rng.choice([{"pattern": patterns()}, {"maxLength": 1}, {"enum": KEYS[:3]}]),
         "prefixItems": lambda: [member() for _ in range(rng.randint(1, 2))],
         "dependentSchemas": lambda: {rng.choice(KEYS): same()},
-        **dict.fromkeys(["items", "contains", "additionalProperties", "unevaluatedProperties", "unevaluatedItems"], member),
+        **dict.fromkeys(
+            ["items", "contains", "additionalProperties", "unevaluatedProperties", "unevaluatedItems"], member
+        ),
         **dict.fromkeys(["allOf", "anyOf", "oneOf"], lambda: [same(), same()]),
         **dict.fromkeys(["not", "if", "then", "else"], same),
     }
@@ -126,7 +128,13 @@ def test_random_schemas(seeds, vocabulary):
 @pytest.mark.parametrize("pattern", ["^(ab)+$", "^a*$", "^a{3,20}b?$", "^(aaa|bbbbb)*$", "^a{14}b*$", "^é*a*$"])
 def test_a_pattern_under_length_bounds(pattern):
     rng = random.Random(pattern)
-    words = {unit * count + tail * more for unit in ("a", "ab", "é") for tail in "ab" for count in range(41) for more in range(41)}
+    words = {
+        unit * count + tail * more
+        for unit in ("a", "ab", "é")
+        for tail in "ab"
+        for count in range(41)
+        for more in range(41)
+    }
     if "|" in pattern:
         words = {""}
         for _ in range(13):

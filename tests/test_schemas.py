@@ -44,8 +44,16 @@ def test_examples(compiler, schema, accept, reject):
 
 
 def test_no_prefix_leads_into_an_impossible_branch(compiler):
-    impossible = {"type": "object", "required": ["x"], "properties": {"x": {"type": "integer", "minimum": 0.2, "maximum": 0.8}}}
-    schema = {"type": "object", "properties": {"bad": impossible, "list": {"items": impossible}}, "additionalProperties": False}
+    impossible = {
+        "type": "object",
+        "required": ["x"],
+        "properties": {"x": {"type": "integer", "minimum": 0.2, "maximum": 0.8}},
+    }
+    schema = {
+        "type": "object",
+        "properties": {"bad": impossible, "list": {"items": impossible}},
+        "additionalProperties": False,
+    }
     check_texts(compiler.json_schema(schema), accept=['{"list":[]}'], dead=['{"b', '{"list":[{', '{"list":[],'])
 
 
@@ -80,7 +88,11 @@ def test_closing(compiler, schema, accept, reject):
         ({"$ref": "file:///etc/passwd"}, oc.UnsupportedError, "nothing is fetched"),
         ({"type": "array", "not": {"uniqueItems": True}}, oc.UnsupportedError, "uniqueItems at #/not/uniqueItems"),
         (False, oc.UnsatisfiableError, "no value"),
-        ({"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#"}}}, oc.UnsatisfiableError, "without end"),
+        (
+            {"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#"}}},
+            oc.UnsatisfiableError,
+            "without end",
+        ),
         (
             {"type": "array", "minItems": 1, "items": {"type": "string", "minLength": 3, "maxLength": 2}},
             oc.UnsatisfiableError,
@@ -126,8 +138,14 @@ def test_a_pydantic_model(compiler):
     bad = [', "fee": true', ', "born": "2023-02-29"', ', "id": "1"', ', "point": [1]', ', "scores": {"a": 0}']
     for text in good:
         Owner.model_validate_json(start + text + "}")
-    dead = ['{"name": "a', '{"name": "A", "pet": {"kind": "dog", "l', '{"name": "A", "pet": {"kind": "dog", "tricks": ["red",']
-    check_texts(compiler.json_schema(Owner), [start + text + "}" for text in good], [start + text + "}" for text in bad], dead)
+    dead = [
+        '{"name": "a',
+        '{"name": "A", "pet": {"kind": "dog", "l',
+        '{"name": "A", "pet": {"kind": "dog", "tricks": ["red",',
+    ]
+    check_texts(
+        compiler.json_schema(Owner), [start + text + "}" for text in good], [start + text + "}" for text in bad], dead
+    )
 
 
 def test_other_python_types(compiler):
@@ -146,7 +164,11 @@ def test_as_zod_writes_it(compiler):
             "age": {"type": "integer", "exclusiveMinimum": 0, "maximum": 9007199254740991},
             "note": {"anyOf": [{"anyOf": [{"not": {}}, {"type": "string"}]}, NULL]},
             "again": {"$ref": "#/properties/age"},
-            "map": {"type": "object", "propertyNames": {"type": "string"}, "additionalProperties": {"type": ["number", "null"]}},
+            "map": {
+                "type": "object",
+                "propertyNames": {"type": "string"},
+                "additionalProperties": {"type": ["number", "null"]},
+            },
         },
         "required": ["mail"],
         "additionalProperties": False,
@@ -161,4 +183,6 @@ def test_as_openais_strict_mode_writes_it(compiler):
         "children": {"type": "array", "items": {"$ref": "#"}},
     }
     schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-    check_texts(compiler.json_schema(schema), ['{"unit":null,"children":[{"unit":"C","children":[]}]}'], ['{"unit":"C"}'])
+    check_texts(
+        compiler.json_schema(schema), ['{"unit":null,"children":[{"unit":"C","children":[]}]}'], ['{"unit":"C"}']
+    )

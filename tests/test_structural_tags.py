@@ -71,7 +71,15 @@ def family_tag(family, choice="required", reasoning=False):
     document = builtin_structural_tag.get_model_structural_tag(family, TOOLS, choice, reasoning).model_dump_json()
     texts = re.findall(r'"((?:[^"\\]|\\.)*)"', document)
     markers = [json.loads(f'"{text}"') for text in texts if "<" in text]
-    markers += ["</parameter>", "</arg_value>", "</cofl:value>", '<|"|>', "]<]minimax[>[", "<|close|>argument<|sep|>", '"']
+    markers += [
+        "</parameter>",
+        "</arg_value>",
+        "</cofl:value>",
+        '<|"|>',
+        "]<]minimax[>[",
+        "<|close|>argument<|sep|>",
+        '"',
+    ]
     leave.markers = [marker.encode() for marker in [*markers, "</｜DSML｜parameter>", "</｜DSML｜ parameter>"]]
     return document
 
@@ -88,7 +96,9 @@ def test_a_right_call_passes_and_wrong_ones_do_not(compiler, family):
         texts += [text] if text and b"Oslo" in text and b"weather" in text else []
     for text in texts:
         wrong = [text.replace(b"weather", b"whether"), text.replace(b"Oslo", b"Rome"), text.replace(b"77", b"78")]
-        without_days = compiler.structural_tag(document.replace('"required":["city","days"]', '"required":["city"],"maxProperties":1'))
+        without_days = compiler.structural_tag(
+            document.replace('"required":["city","days"]', '"required":["city"],"maxProperties":1')
+        )
         guide = without_days.guide()
         missing = walk(lambda: guide.allowed_tokens().tolist(), guide.advance, rng)  # noqa: B023
         check_texts(constraint, [text], [*wrong, *([missing] if missing and b"Oslo" in missing else [])])
@@ -117,10 +127,16 @@ def random_format(rng, depth):
         return random_format(rng, depth - 1)
 
     def tags():
-        return [{"type": "tag", "begin": begin, "content": inner(), "end": rng.choice(["c", "cb"])} for begin in ("ab", "aa")]
+        return [
+            {"type": "tag", "begin": begin, "content": inner(), "end": rng.choice(["c", "cb"])}
+            for begin in ("ab", "aa")
+        ]
 
     flags = {name: rng.random() < 0.3 for name in ("at_least_one", "stop_after_first")}
-    leaves = [lambda: {"type": "const_string", "value": rng.choice(["a", "bc"])}, lambda: {"type": "regex", "pattern": "b+a?"}]
+    leaves = [
+        lambda: {"type": "const_string", "value": rng.choice(["a", "bc"])},
+        lambda: {"type": "regex", "pattern": "b+a?"},
+    ]
     branches = [
         lambda: {"type": rng.choice(["sequence", "or"]), "elements": [inner(), inner()]},
         lambda: {"type": rng.choice(["optional", "star", "plus"]), "content": inner()},
@@ -154,7 +170,11 @@ def arguments(schema, **fields):
 @pytest.mark.parametrize(
     ("document", "text", "why"),
     [
-        (arguments({"type": "array", "items": {"type": "integer"}, "uniqueItems": True}), "[1,1]", "it drops uniqueItems"),
+        (
+            arguments({"type": "array", "items": {"type": "integer"}, "uniqueItems": True}),
+            "[1,1]",
+            "it drops uniqueItems",
+        ),
         (arguments(PARAMETERS, any_order=True), '{"days":77,"days":77}', "in any order, it repeats and skips keys"),
         (arguments({"type": "array", "items": {"type": "integer"}}), "[    1]", "our whitespace is narrower"),
     ],
@@ -179,7 +199,9 @@ def test_excludes_and_a_cap_on_whitespace(compiler):
     check_texts(constraint, ['{"<":\n "x"}'], ['"a<x"', '{"<x":1}', '"\\u003cx"', "[\n  1]"])
 
 
-SPECIAL = oc.Vocabulary([*BYTES, b"<eos>", b"<call>", b"</call>", b"<other>"], eos_ids=[256], special_ids=[257, 258, 259])
+SPECIAL = oc.Vocabulary(
+    [*BYTES, b"<eos>", b"<call>", b"</call>", b"<other>"], eos_ids=[256], special_ids=[257, 258, 259]
+)
 CALL = {"begin": "<call>", "schema": {"const": 1, "type": "integer"}, "end": "</call>"}
 
 
@@ -214,7 +236,9 @@ def test_one_new_tool_compiles_one_schema(compiler):
     structures = [{"begin": f"<f{index}>", "schema": {"const": index}, "end": "</f>"} for index in range(101)]
     compiler.structural_tag({"structures": structures[:100], "triggers": ["<f"]})
     before = compiler.stats()["misses"]
-    check_texts(compiler.structural_tag({"structures": structures, "triggers": ["<f"]}), ["<f100>100</f>"], ["<f9>1</f>"])
+    check_texts(
+        compiler.structural_tag({"structures": structures, "triggers": ["<f"]}), ["<f100>100</f>"], ["<f9>1</f>"]
+    )
     assert compiler.stats()["misses"] == before + 2
 
 

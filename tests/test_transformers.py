@@ -42,9 +42,14 @@ def test_an_import_and_an_equal(runtime):
         {"targetProperty": "customer", "operator": "memberOf", "import": "live"},
         {"targetProperty": "again", "operator": "equal", "capture": "id"},
     ]
-    extensions = {"version": 1, "objects": [{"schemaPath": "$", "captures": [{"name": "id", "sourceProperty": "id"}], "relations": relations}]}
+    extensions = {
+        "version": 1,
+        "objects": [{"schemaPath": "$", "captures": [{"name": "id", "sourceProperty": "id"}], "relations": relations}],
+    }
     schema = {"type": "object", "properties": properties, "required": list(properties)}
-    value = oc.Generator(runtime, schema, extensions=extensions, imports={"data": {"live": ["c7", "c9"]}})(chat("Plan."))
+    value = oc.Generator(runtime, schema, extensions=extensions, imports={"data": {"live": ["c7", "c9"]}})(
+        chat("Plan.")
+    )
     assert value["customer"] in ("c7", "c9") and value["again"] == value["id"]
 
 
@@ -64,7 +69,9 @@ def test_running_out_of_tokens(runtime):
 
 def generate(runtime, constraint, prompt, **settings):
     inputs = runtime.tokenizer(prompt, return_tensors="pt")
-    output = runtime.model.generate(**inputs, logits_processor=[oc.LogitsProcessor(constraint)], max_new_tokens=40, **settings)
+    output = runtime.model.generate(
+        **inputs, logits_processor=[oc.LogitsProcessor(constraint)], max_new_tokens=40, **settings
+    )
     return runtime.tokenizer.batch_decode(output[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
 
 

@@ -34,7 +34,10 @@ _CPU_ARGUMENTS = {
 _START_SECONDS = 1200
 SCHEMA = {
     "type": "object",
-    "properties": {"city": {"type": "string", "maxLength": 30}, "days": {"type": "integer", "minimum": 1, "maximum": 7}},
+    "properties": {
+        "city": {"type": "string", "maxLength": 30},
+        "days": {"type": "integer", "minimum": 1, "maximum": 7},
+    },
     "required": ["city", "days"],
 }
 
@@ -61,7 +64,9 @@ def running(
     """The server, once it answers. It runs outside the checkout, whose `triton_kernels` it must not find."""
     with TemporaryDirectory() as folder:
         # SGLang's rendezvous would otherwise listen on every interface.
-        environment = variables(engine) | {"SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE": f"file://{folder}/rendezvous"} | more
+        environment = (
+            variables(engine) | {"SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE": f"file://{folder}/rendezvous"} | more
+        )
         server = subprocess.Popen(words, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True)
         try:
             deadline = time.monotonic() + _START_SECONDS

@@ -72,8 +72,12 @@ def check(arguments: Namespace) -> Answer:
         refusal = refusal or (recognizer.explain() if arguments.finish else None)
     if refusal is None:
         status = "complete" if complete else "prefix"
-        return Answer(True, {"status": status}, ["valid and complete" if complete else "valid so far, but not complete"])
-    before, after = (printable(part.decode(errors="backslashreplace")) for part in (text[:offset][-50:], text[offset:][:20]))
+        return Answer(
+            True, {"status": status}, ["valid and complete" if complete else "valid so far, but not complete"]
+        )
+    before, after = (
+        printable(part.decode(errors="backslashreplace")) for part in (text[:offset][-50:], text[offset:][:20])
+    )
     place = f"byte {offset}" + (f", in token {data['token_index']}" if data else "")
     verdict = "refused" if offset < len(text) else "incomplete"
     lines = [f"{verdict} at {place}: {refusal}", f"  {before}{after}", f"  {' ' * len(before)}^"]
@@ -130,6 +134,8 @@ def doctor(arguments: Namespace) -> Answer:
     for engine in found["engines"]:
         name, version = engine["name"], engine["version"]
         state = "; ".join(engine["problems"]) or "its seams match"
-        lines.append(f"{name} {version}: {state} (tested with {engine['tested']})" if version else f"{name}: not installed")
+        lines.append(
+            f"{name} {version}: {state} (tested with {engine['tested']})" if version else f"{name}: not installed"
+        )
     lines.append(f"kernel: {found['kernel']} ({found['device']})")
     return Answer(not any(engine["problems"] for engine in found["engines"]), found, lines)

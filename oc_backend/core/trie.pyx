@@ -145,7 +145,3 @@ cdef class Tokens:
         if not node or not node.own:
             raise MalformedError(f"no token is spelled {token[:40]!r}", hint="Give its id, or write it as text")
         return node.entries[0].token
-
-    @property
-    def nbytes(self):
-        return self.arena.nbytes + len(self.text) + 9 * self.size

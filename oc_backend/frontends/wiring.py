@@ -7,7 +7,7 @@ shapes may share them.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from itertools import groupby
 from os.path import commonprefix
 

@@ -11,6 +11,7 @@ from oc_backend import isolation
 from oc_backend.hosts.metrics import metrics
 from oc_backend.settings import read_settings
 
+
 class Service:
     """One for each tokenizer in a process. One that only `validates` requests counts their refusals and nothing else."""
 
@@ -25,7 +26,9 @@ class Service:
         self.validates = validates
         self.metrics = metrics()
 
-    def compile(self, kind: str, spec: Any, is_wanted: Callable[[], bool] | None = None, **options: Any) -> oc.Constraint:
+    def compile(
+        self, kind: str, spec: Any, is_wanted: Callable[[], bool] | None = None, **options: Any
+    ) -> oc.Constraint:
         """A costly compile raises `isolation.Abandoned` once `is_wanted` says no."""
         started = perf_counter()
         token = isolation.is_wanted.set(is_wanted or isolation.is_wanted.get())

@@ -9,7 +9,10 @@ import jsonschema_rs
 import openai
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-NGRAM = ["--speculative-config", '{"method":"ngram","num_speculative_tokens":3,"prompt_lookup_min":1,"prompt_lookup_max":3}']
+NGRAM = [
+    "--speculative-config",
+    '{"method":"ngram","num_speculative_tokens":3,"prompt_lookup_min":1,"prompt_lookup_max":3}',
+]
 
 
 def closed(**properties):
@@ -41,7 +44,9 @@ class Client:
         if schema is not None:
             settings["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
         settings = {"max_tokens": 200, "temperature": 0, **settings}
-        return self.openai.chat.completions.create(model=MODEL, messages=[{"role": "user", "content": prompt}], **settings)
+        return self.openai.chat.completions.create(
+            model=MODEL, messages=[{"role": "user", "content": prompt}], **settings
+        )
 
     def constrained(self, kind, spec, **settings):
         """`kind` is a method of the compiler. SGLang has no choice, and asks for a regex in its place."""
@@ -55,7 +60,9 @@ class Client:
         return self.chat(extra_body={"ebnf" if kind == "grammar" else "regex": spec}, **settings)
 
     def post(self, path, body):
-        request = urllib.request.Request(self.url + path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+        request = urllib.request.Request(
+            self.url + path, json.dumps(body).encode(), {"Content-Type": "application/json"}
+        )
         with urllib.request.urlopen(request) as answer:
             return json.load(answer)
 

@@ -17,7 +17,9 @@ ARGUMENTS = {
     "vllm": [*NGRAM, "--enable-auto-tool-choice", "--tool-call-parser", "hermes"],
     "sglang": ["--tool-call-parser", "qwen", "--enable-metrics"],
 }
-WEATHER = closed(city={"enum": ["Oslo", "Lima"]}, days={"type": "array", "items": {"enum": [1, 2]}, "uniqueItems": True})
+WEATHER = closed(
+    city={"enum": ["Oslo", "Lima"]}, days={"type": "array", "items": {"enum": [1, 2]}, "uniqueItems": True}
+)
 TOOLS = [
     {"type": "function", "function": {"name": name, "parameters": schema, "strict": True}}
     for name, schema in (("weather", WEATHER), ("turn", FLAT))
@@ -140,13 +142,18 @@ def plan(customers):
     ]
     rules = {"schemaPath": "$", "captures": [{"name": "id", "sourceProperty": "id"}], "relations": relations}
     imports = {"identity": "crm", "version": "1", "data": {"live": customers}}
-    return {**schema, "x-oc": {"extensions": {"version": 1, "objects": [rules]}, "imports": imports, "whitespace": "compact"}}
+    return {
+        **schema,
+        "x-oc": {"extensions": {"version": 1, "objects": [rules]}, "imports": imports, "whitespace": "compact"},
+    }
 
 
 def test_stateful_rules_with_a_different_import_in_each_request(server):
     def ask(seed):
         customers = [f"c{seed}", f"d{seed}"]
-        seeded = {"seed": seed} if server.engine == "vllm" else {}  # On a CPU, SGLang needs a compiled kernel for seeds.
+        seeded = (
+            {"seed": seed} if server.engine == "vllm" else {}
+        )  # On a CPU, SGLang needs a compiled kernel for seeds.
         value = parsed(plan(customers), server.chat(schema=plan(customers), temperature=1, **seeded).choices[0])
         return value["customer"] in customers and value["confirmation"] == value["id"]
 
@@ -169,7 +176,9 @@ def test_a_failure_at_run_time_ends_only_its_request(server):
         if kind == "good":
             return bool(parsed(FLAT, server.chat(schema=FLAT).choices[0]))
         with suppress(openai.InternalServerError):
-            return server.constrained("grammar", f'root ::= "z" ({branches}){rules}').choices[0].finish_reason == "abort"
+            return (
+                server.constrained("grammar", f'root ::= "z" ({branches}){rules}').choices[0].finish_reason == "abort"
+            )
         return True
 
     assert together(ask, ["bad", "good"]) == [True, True]

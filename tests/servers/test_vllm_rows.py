@@ -19,7 +19,9 @@ def manager(request, thinking_model, monkeypatch):
     from vllm.config import StructuredOutputsConfig
     from vllm.v1 import structured_output
 
-    monkeypatch.setattr(structured_output, "cached_tokenizer_from_config", lambda **_: AutoTokenizer.from_pretrained(thinking_model))
+    monkeypatch.setattr(
+        structured_output, "cached_tokenizer_from_config", lambda **_: AutoTokenizer.from_pretrained(thinking_model)
+    )
     config = SimpleNamespace(
         structured_outputs_config=StructuredOutputsConfig(backend="oc", reasoning_parser=request.param),
         parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),

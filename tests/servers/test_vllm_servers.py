@@ -27,7 +27,13 @@ class TestAsyncScheduling:
         assert "applies masks with the oc kernel" in server.log.read_text()
 
     def test_preempted_requests_resume(self, server):
-        schema = {"type": "array", "items": {"enum": list(range(10, 40))}, "uniqueItems": True, "minItems": 20, "maxItems": 20}
+        schema = {
+            "type": "array",
+            "items": {"enum": list(range(10, 40))},
+            "uniqueItems": True,
+            "minItems": 20,
+            "maxItems": 20,
+        }
         schema["x-oc"] = {"whitespace": "compact"}
         for answer in together(lambda index: server.chat(f"List {index}.", schema), range(8)):
             parsed(schema, answer.choices[0])
@@ -82,7 +88,10 @@ class TestAsyncScheduling:
 
     def test_the_messages_api(self, server):
         body = {"model": MODEL, "max_tokens": 150, "temperature": 0, "messages": [{"role": "user", "content": "Turn."}]}
-        body |= {"tools": [{"name": "turn", "input_schema": FLAT, "strict": True}], "tool_choice": {"type": "tool", "name": "turn"}}
+        body |= {
+            "tools": [{"name": "turn", "input_schema": FLAT, "strict": True}],
+            "tool_choice": {"type": "tool", "name": "turn"},
+        }
         calls = [block for block in server.post("/v1/messages", body)["content"] if block["type"] == "tool_use"]
         jsonschema_rs.validate(FLAT, calls[0]["input"])
 
@@ -111,7 +120,12 @@ class TestSpeculation:
 
 def test_tensor_parallel(start):
     with start("openai-community/gpt2", "--tensor-parallel-size", "2") as server:
-        settings = {"model": MODEL, "prompt": "JSON:", "max_tokens": 150, "extra_body": {"structured_outputs": {"json": FLAT}}}
+        settings = {
+            "model": MODEL,
+            "prompt": "JSON:",
+            "max_tokens": 150,
+            "extra_body": {"structured_outputs": {"json": FLAT}},
+        }
         for answer in together(lambda seed: server.openai.completions.create(seed=seed, **settings), range(3)):
             jsonschema_rs.validate(FLAT, json.loads(answer.choices[0].text))
 

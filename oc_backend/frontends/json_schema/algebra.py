@@ -100,7 +100,9 @@ class Algebra:
         self.spend(1 + len(atoms) // 8)
         node = self._intersections.get(atoms)
         if node is None:
-            node = self._intersections[atoms] = Node(None, lambda _: self._intersect(one, other), one.where or other.where)
+            node = self._intersections[atoms] = Node(
+                None, lambda _: self._intersect(one, other), one.where or other.where
+            )
             node.atoms = atoms
         return node
 

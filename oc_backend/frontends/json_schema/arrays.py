@@ -54,7 +54,11 @@ def _with_choices(solver: Solver, shape: Arrays) -> ArrayPlan:
                 sharp = most != UNBOUNDED or shape.unique
                 missing = [Choice(algebra.both(old, algebra.negate(node)), hits) for old, hits in choices if sharp]
                 hitting = [Choice(algebra.both(old, node), hits | 1 << bit) for old, hits in choices]
-                choices = [each for each in (missing if sharp else choices) + hitting if not algebra.is_plainly_empty(each.node)]
+                choices = [
+                    each
+                    for each in (missing if sharp else choices) + hitting
+                    if not algebra.is_plainly_empty(each.node)
+                ]
         found.append(choices)
     return ArrayPlan(shape, found)
 
@@ -96,7 +100,10 @@ def _split(solver: Solver, shape: Arrays, index: int, values: list[Any]) -> list
     for value in values:
         if admits(algebra, shape.prefix[index], value):
             taken = constant(algebra, value)
-            prefix = [algebra.both(node, taken if at == index else algebra.negate(taken)) for at, node in enumerate(shape.prefix)]
+            prefix = [
+                algebra.both(node, taken if at == index else algebra.negate(taken))
+                for at, node in enumerate(shape.prefix)
+            ]
             parts.append(shape._replace(prefix=tuple(prefix), rest=algebra.both(shape.rest, algebra.negate(taken))))
     return parts
 
@@ -166,7 +173,9 @@ def _merged(spans: Spans) -> Spans:
 
 def counts_before(shape: Arrays, spans: Spans) -> Spans:
     """The counts of items so far from which the array can be finished in one of these lengths."""
-    found = [(max(shape.least - high, 0), shape.most - low if shape.most != UNBOUNDED else UNBOUNDED) for low, high in spans]
+    found = [
+        (max(shape.least - high, 0), shape.most - low if shape.most != UNBOUNDED else UNBOUNDED) for low, high in spans
+    ]
     return _merged([span for span in found if span[0] <= span[1]])
 
 

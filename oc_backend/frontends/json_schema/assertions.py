@@ -74,7 +74,9 @@ class Keywords:
         return MalformedError(f"expected {expected}", f"{self.where}/{keyword}{step}", keyword=keyword)
 
     def node(self, keyword: str) -> Node:
-        return self.read(self.given[keyword], self.resource, f"{self.where}/{keyword}") if keyword in self.given else ANY
+        return (
+            self.read(self.given[keyword], self.resource, f"{self.where}/{keyword}") if keyword in self.given else ANY
+        )
 
     def each(self, keyword: str) -> list[tuple[Any, str]]:
         schemas = self.given[keyword]
@@ -156,14 +158,18 @@ class Keywords:
         tail = "additionalItems" if head == "items" else "items"
         if head == "items" and (self.resource.draft == 2020 or "prefixItems" in given):
             raise self.malformed("items", "a schema; a list of them goes in prefixItems")
-        prefix = tuple(self.read(item, self.resource, where) for item, where in self.each(head)) if head in given else ()
+        prefix = (
+            tuple(self.read(item, self.resource, where) for item, where in self.each(head)) if head in given else ()
+        )
         least, most = self.count("minItems", 0), self.count("maxItems", UNBOUNDED)
         unique = given.get("uniqueItems", False)
         if not isinstance(unique, bool):
             raise self.malformed("uniqueItems", "true or false")
         contains: tuple[Contains, ...] = ()
         if "contains" in given:
-            contains = (Contains(self.node("contains"), self.count("minContains", 1), self.count("maxContains", UNBOUNDED)),)
+            contains = (
+                Contains(self.node("contains"), self.count("minContains", 1), self.count("maxContains", UNBOUNDED)),
+            )
         if least > most:
             return None
         shape = Arrays(prefix, self.node(tail), least, most, contains, f"{self.where}/uniqueItems" if unique else "")
@@ -175,7 +181,9 @@ class Keywords:
     def objects(self, annotate: bool) -> Objects | None:
         given, read, resource = self.given, self.read, self.resource
         where = f"{self.where}/properties/"
-        properties = {key: read(value, resource, where + escape(key)) for key, value in self.mapping("properties").items()}
+        properties = {
+            key: read(value, resource, where + escape(key)) for key, value in self.mapping("properties").items()
+        }
         required = self.names("required", given["required"]) if "required" in given else ()
         self.algebra.spend(len(properties) + len(required) // 4)
         rules = []
@@ -183,13 +191,18 @@ class Keywords:
         for text, value in self.mapping("patternProperties").items() if "patternProperties" in given else ():
             test = self.pattern("patternProperties", text, f"/{escape(text)}")
             unmatched += (test.negated(),)
-            rules.append(Entry(Strings((test,)), read(value, resource, f"{self.where}/patternProperties/{escape(text)}")))
+            rules.append(
+                Entry(Strings((test,)), read(value, resource, f"{self.where}/patternProperties/{escape(text)}"))
+            )
         says = "additionalProperties" in given
         unseen = Strings(unmatched, banned=frozenset(properties)) if says or annotate else ALL_STRINGS
         if says:
             rules.append(Entry(unseen, self.node("additionalProperties")))
         if "propertyNames" in given:
-            rules += [Entry(keys, NEVER) for keys in self.algebra.form(self.algebra.negate(self.node("propertyNames"))).strings]
+            rules += [
+                Entry(keys, NEVER)
+                for keys in self.algebra.form(self.algebra.negate(self.node("propertyNames"))).strings
+            ]
         least = self.count("minProperties", 0) if "minProperties" in given else 0
         most = self.count("maxProperties", UNBOUNDED) if "maxProperties" in given else UNBOUNDED
         if max(least, len(required)) > most:

@@ -153,7 +153,9 @@ class Counter:
         size = wanted + len(plan.relations)
         pools = {key: [value for node in some for value in self._sample(node, size)] for key, some in nodes.items()}
         optional = [key for key, pool in pools.items() if pool and key not in shape.required]
-        sizes = range(max(shape.least - len(shape.required), 0), min(shape.most - len(shape.required), len(optional)) + 1)
+        sizes = range(
+            max(shape.least - len(shape.required), 0), min(shape.most - len(shape.required), len(optional)) + 1
+        )
         for chosen in chain.from_iterable(combinations(optional, size) for size in sizes):
             keys: Sequence[str] = (*required, *chosen)
             for values in product(*(pools[key] for key in keys)):

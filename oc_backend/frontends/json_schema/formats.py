@@ -136,7 +136,7 @@ _SOURCES = {
     "iri-reference": _Source(_uri(_UCS, relative=True), _WIDE_IRI, "as `iri`"),
     "uri-template": _Source(_TEMPLATE, r"(?s)(?:.*\})?[^{]*", "ASCII only, and no dot in a variable's name"),
     "uuid": _Source(
-        f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", rf"(?i)(?:urn:uuid:)?[0-9a-f_{{}}\s-]{{32,}}", ""
+        f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", r"(?i)(?:urn:uuid:)?[0-9a-f_{}\s-]{32,}", ""
     ),
     "json-pointer": _Source(_POINTER, _POINTER, ""),
     "relative-json-pointer": _Source(

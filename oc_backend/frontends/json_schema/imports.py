@@ -11,7 +11,15 @@ from oc_backend.frontends.json_schema.constants import frozen
 from oc_backend.frontends.json_schema.extensions import fields
 from oc_backend.frontends.json_schema.plans import NeedsImports, Slot
 from oc_backend.frontends.json_schema.references import escape
-from oc_backend.frontends.json_schema.scalars import ALL_STRINGS, encodable, exact, has_number, holds, spellings, writable_words
+from oc_backend.frontends.json_schema.scalars import (
+    ALL_STRINGS,
+    encodable,
+    exact,
+    has_number,
+    holds,
+    spellings,
+    writable_words,
+)
 from oc_backend.frontends.json_schema.shapes import LITERALS
 from oc_backend.limits import Limits
 

@@ -206,7 +206,11 @@ class Lowering:
             grammar.terminals += [_WORD] * len(keys)
             for key in keys:
                 word += 1
-                grammar.edges += (hub, word, related.get(key) or self.entry(entries, key, plan.values[key], compared, after))
+                grammar.edges += (
+                    hub,
+                    word,
+                    related.get(key) or self.entry(entries, key, plan.values[key], compared, after),
+                )
         for each in classes if others else ():
             if found := self.other_keys(plan, each):
                 terminal = grammar.terminal(*found, _OTHER_KEY, table, each.witnesses)

@@ -63,9 +63,13 @@ STYLES = {
     "kimi_k3_xml": _flat(
         '<|open|>argument key="', '"', _labels(*[' type="KIND"<|sep|>'] * 2), "<|close|>argument<|sep|>"
     ),
-    "cohere_xml": Style('<cofl:value name="', '"', _COHERE, "</cofl:value>", "</cofl:value>", ("<cofl:value", "</cofl:value>")),
+    "cohere_xml": Style(
+        '<cofl:value name="', '"', _COHERE, "</cofl:value>", "</cofl:value>", ("<cofl:value", "</cofl:value>")
+    ),
     # Its closing tag repeats the key, so the member draws all of that tag but the bracket.
-    "minimax_m3_xml": Style(_M3 + "<", ">", dict.fromkeys(_KINDS, ""), ">", _M3, (_GAP + _M3 + "<item>", _M3 + "</item>")),
+    "minimax_m3_xml": Style(
+        _M3 + "<", ">", dict.fromkeys(_KINDS, ""), ">", _M3, (_GAP + _M3 + "<item>", _M3 + "</item>")
+    ),
     "gemma": Style("", ":", dict.fromkeys(_KINDS, "") | {"string": _QUOTE}, "", _QUOTE, ("", "")),
 }
 

@@ -204,7 +204,9 @@ class Reader:
             node = keywords.node("unevaluatedProperties")
             objects = [
                 shape._replace(
-                    rules=(*shape.rules, Entry(shape.unseen, node)) if shape.unseen and node is not ANY else shape.rules,
+                    rules=(*shape.rules, Entry(shape.unseen, node))
+                    if shape.unseen and node is not ANY
+                    else shape.rules,
                     says=True,
                     unseen=None,
                 )
@@ -217,7 +219,9 @@ class Reader:
                 node = algebra.either([keywords.node("unevaluatedItems"), *shape.seen_nodes])
                 if shape.seen != UNBOUNDED:
                     later = [algebra.both(item, node) for item in shape.prefix[shape.seen :]]
-                    shape = shape._replace(prefix=(*shape.prefix[: shape.seen], *later), rest=algebra.both(shape.rest, node))
+                    shape = shape._replace(
+                        prefix=(*shape.prefix[: shape.seen], *later), rest=algebra.both(shape.rest, node)
+                    )
                 arrays.append(shape._replace(seen=UNBOUNDED))
             form = form._replace(arrays=tuple(arrays))
         return form

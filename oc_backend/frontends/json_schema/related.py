@@ -48,4 +48,7 @@ def _slots(grammar: Grammar, form: Form, members: tuple[str, ...], strangers: tu
     first = len(grammar.slots)
     composite = bool(form.arrays or form.objects)
     grammar.slots += [Slot("strings", members, strangers, spare, *form[:3], composite), Slot("texts", (), ())]
-    return [grammar.terminal((Kind.IMPORT, first, Encoding.JSON)), grammar.terminal((Kind.IMPORT, first + 1, Encoding.TEXT))]
+    return [
+        grammar.terminal((Kind.IMPORT, first, Encoding.JSON)),
+        grammar.terminal((Kind.IMPORT, first + 1, Encoding.TEXT)),
+    ]

@@ -30,7 +30,9 @@ def _with_imports(solver: Solver, plan: ObjectPlan) -> ObjectPlan:
     algebra = solver.algebra
     for target, operator, name, _ in (relation for relation in plan.relations if relation.imports):
         members = constant(algebra, *solver.imports[name])
-        plan.values[target] = algebra.both(plan.values[target], members if operator == "memberOf" else algebra.negate(members))
+        plan.values[target] = algebra.both(
+            plan.values[target], members if operator == "memberOf" else algebra.negate(members)
+        )
     return replace(plan, relations=tuple(relation for relation in plan.relations if not relation.imports))
 
 

@@ -14,7 +14,9 @@ _BASE = "sglang.srt.constrained.base_grammar_backend"
 SEAMS = [
     Seam(_BASE, "register_grammar_backend", "name init_func"),
     Seam(_BASE, "BaseGrammarBackend.__init__", "self cache_limit_bytes"),
-    Seam(_BASE, "BaseGrammarBackend.set_token_filter", "self vocab_mask token_ids batch_idx is_allowed reset_vocab_mask"),
+    Seam(
+        _BASE, "BaseGrammarBackend.set_token_filter", "self vocab_mask token_ids batch_idx is_allowed reset_vocab_mask"
+    ),
     Seam(_BASE, "BaseGrammarObject.allocate_vocab_mask", "self vocab_size batch_size device"),
     Seam(_BASE, "BaseGrammarObject.fill_vocab_mask_batched", "entries vocab_mask"),
     Seam(_BASE, "BaseGrammarObject.try_accept_tokens", "self tokens"),

@@ -28,7 +28,9 @@ _PINNED = torch.cuda.is_available()
 def allocate(vocab_size: int, batch_size: int, device: Any) -> torch.Tensor:
     """Rows that allow everything. A pinned tensor may still be on its way to the GPU, so none is used twice."""
     shape = (batch_size, (vocab_size + 31) // 32)
-    mask = torch.empty(shape, dtype=torch.int32, pin_memory=True) if _PINNED else torch.from_numpy(np.empty(shape, "i4"))
+    mask = (
+        torch.empty(shape, dtype=torch.int32, pin_memory=True) if _PINNED else torch.from_numpy(np.empty(shape, "i4"))
+    )
     mask.numpy().view(np.uint8).fill(255)
     return mask
 
@@ -94,7 +96,9 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         vocab_mask.fill_(-1)
 
     def copy(self) -> Grammar:
-        return Grammar(self.service, self.constraint, replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[]))
+        return Grammar(
+            self.service, self.constraint, replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[])
+        )
 
     def memory_size_bytes(self) -> int:
         return self.constraint.nbytes

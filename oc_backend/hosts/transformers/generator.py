@@ -36,7 +36,9 @@ def from_transformers(model: Any, tokenizer: Any, **settings: Any) -> Runtime:
 class Generator:
     """Call it with a prompt or a chat for one value, or with a list of them for a list of values."""
 
-    def __init__(self, runtime: Runtime, schema: Any, extensions: Any = None, imports: Any = None, **options: Any) -> None:
+    def __init__(
+        self, runtime: Runtime, schema: Any, extensions: Any = None, imports: Any = None, **options: Any
+    ) -> None:
         self.runtime = runtime
         self.constraint = runtime.compiler.json_schema(schema, extensions, imports, **options)
         self._parse: Any = json.loads
@@ -59,7 +61,9 @@ class Generator:
     def _encode(self, prompt: Any) -> list[int]:
         tokenizer = self.runtime.tokenizer
         if isinstance(prompt, str):
-            return list(tokenizer(prompt)["input_ids"]) or [tokenizer.bos_token_id or self.runtime.vocabulary.eos_ids[0]]
+            return list(tokenizer(prompt)["input_ids"]) or [
+                tokenizer.bos_token_id or self.runtime.vocabulary.eos_ids[0]
+            ]
         return list(tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_dict=True)["input_ids"])
 
     def _generate(self, rows: list[list[int]], max_new_tokens: int, settings: dict[str, Any]) -> list[list[int]]:

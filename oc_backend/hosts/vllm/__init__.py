@@ -61,8 +61,18 @@ SEAMS = [
         _ENGINE + "start_beam_search",
     ),
     Seam("vllm.v1.worker.worker_base", "WorkerWrapperBase.init_device", "self", _WORKER + "start"),
-    Seam("vllm.v1.worker.gpu.structured_outputs", "StructuredOutputsWorker.apply_grammar_bitmask", _APPLY, _WORKER + "apply"),
-    Seam("vllm.v1.worker.cpu.structured_outputs", "CPUStructuredOutputsWorker.apply_grammar_bitmask", _APPLY, _WORKER + "apply"),
+    Seam(
+        "vllm.v1.worker.gpu.structured_outputs",
+        "StructuredOutputsWorker.apply_grammar_bitmask",
+        _APPLY,
+        _WORKER + "apply",
+    ),
+    Seam(
+        "vllm.v1.worker.cpu.structured_outputs",
+        "CPUStructuredOutputsWorker.apply_grammar_bitmask",
+        _APPLY,
+        _WORKER + "apply",
+    ),
 ]
 
 

@@ -48,7 +48,9 @@ def read_flag(original: Callable[..., Any], cls: type, args: Any) -> Any:
     name, config = getattr(args, "guided_decoding_backend", None), engine_args.structured_outputs_config
     if name:
         if config.backend not in ("auto", name):
-            raise ValueError(f"--guided-decoding-backend is {name}, but --structured-outputs-config has {config.backend}")
+            raise ValueError(
+                f"--guided-decoding-backend is {name}, but --structured-outputs-config has {config.backend}"
+            )
         engine_args.structured_outputs_config = replace(config, backend=name)
     return engine_args
 

@@ -65,7 +65,9 @@ class Backend(StructuredOutputBackend):  # type: ignore[misc]
 
         kind, spec, options = read(outputs)
         stops = [token for token in stop_ids or () if 0 <= token < self.vocab_size]
-        return Grammar(self.service, self.service.compile(kind, spec, is_wanted, **options).guide(stops or None), runs_on)
+        return Grammar(
+            self.service, self.service.compile(kind, spec, is_wanted, **options).guide(stops or None), runs_on
+        )
 
     def compile_grammar(self, request_type: Any, grammar_spec: Any, stop_token_ids: set[int] | None = None) -> Grammar:
         """Only beam search calls this, with the parameters that `start_beam_search` gave it in place of a text."""
@@ -99,7 +101,9 @@ def create_grammar(original: Callable[..., Any], request: Any, backend: Any) -> 
     if not isinstance(backend, Backend):
         return original(request, backend)
     given = request.sampling_params
-    return backend.start(given.structured_outputs, given.all_stop_token_ids, given.ignore_eos, lambda: not request.is_finished())
+    return backend.start(
+        given.structured_outputs, given.all_stop_token_ids, given.ignore_eos, lambda: not request.is_finished()
+    )
 
 
 def start_beam_search(original: Callable[..., Any], self: Any, structured_outputs: Any, tokenizer: Any) -> Any:
@@ -136,7 +140,9 @@ def grammar_bitmask(
             starts[index], masked_from = self._get_constraint_bounds(request, tokens)
             if starts[index] > len(tokens):  # Reasoning goes on past the drafts, and so past their padding.
                 starts[index] = masked_from = stride
-            usual = usual and masked_from == starts[index] and not (masked_from and self._masked_reasoning_ends(request))
+            usual = (
+                usual and masked_from == starts[index] and not (masked_from and self._masked_reasoning_ends(request))
+            )
         guides.append(grammar.guide if usual and not grammar.is_terminated() else None)
         if not usual:
             unusual.append(index)

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 logger = init_logger("vllm.oc_backend")
 _services: WeakValueDictionary[int, Service] = WeakValueDictionary()  # by the id of their tokenizer
 _newest: list[Service] = []  # that of the process's newest engine, if it is ours; a server has only one
-_threads = ThreadPoolExecutor(64, "oc-validate")  # They mostly wait, so cheap constraints never queue behind costly ones.
+_threads = ThreadPoolExecutor(
+    64, "oc-validate"
+)  # They mostly wait, so cheap constraints never queue behind costly ones.
 _validating_for_us: ContextVar[bool | None] = ContextVar("validating_for_us", default=None)
 _noted: ContextVar[list[Any] | None] = ContextVar("noted", default=None)
 
@@ -91,7 +93,9 @@ async def _validate_aside(service: Service, parameters: Any) -> None:
     if outputs is not None and not outputs.all_constraints_none():
         gone = Event()
         try:
-            await asyncio.get_running_loop().run_in_executor(_threads, _compile, service, outputs, lambda: not gone.is_set())
+            await asyncio.get_running_loop().run_in_executor(
+                _threads, _compile, service, outputs, lambda: not gone.is_set()
+            )
         finally:
             gone.set()
 

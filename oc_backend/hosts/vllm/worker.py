@@ -22,7 +22,12 @@ def start(original: Callable[..., Any], self: Any) -> Any:
 
 
 def apply(
-    original: Callable[..., None], self: Any, logits: Any, input_batch: Any, grammar_req_ids: list[str], grammar_bitmask: Any
+    original: Callable[..., None],
+    self: Any,
+    logits: Any,
+    input_batch: Any,
+    grammar_req_ids: list[str],
+    grammar_bitmask: Any,
 ) -> None:
     """A request's logits start at `cu_num_logits`, which only the device knows once drafts have been trimmed."""
     if not _ours or not grammar_req_ids:

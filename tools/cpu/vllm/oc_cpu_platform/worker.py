@@ -31,26 +31,39 @@ def _store(key: Any, value: Any, key_cache: Any, value_cache: Any, slot_mapping:
 
 def _attend(**given: Any) -> None:
     bounds = given["query_start_loc"].tolist()
-    for table, length, first, end in zip(given["block_table"], given["seq_lens"].tolist(), bounds, bounds[1:], strict=False):
+    for table, length, first, end in zip(
+        given["block_table"], given["seq_lens"].tolist(), bounds, bounds[1:], strict=False
+    ):
         if first < end:
             blocks = table[: (length - 1) // given["key_cache"].shape[2] + 1].long()
-            key, value = (given[name][blocks].movedim(1, 0).flatten(1, 2)[:, :length] for name in ("key_cache", "value_cache"))
+            key, value = (
+                given[name][blocks].movedim(1, 0).flatten(1, 2)[:, :length] for name in ("key_cache", "value_cache")
+            )
             visible = torch.arange(length) <= torch.arange(length - (end - first), length)[:, None]
             heads = torch.nn.functional.scaled_dot_product_attention(
-                given["query"][None, first:end].movedim(2, 1), key[None], value[None], visible, scale=given["scale"], enable_gqa=True
+                given["query"][None, first:end].movedim(2, 1),
+                key[None],
+                value[None],
+                visible,
+                scale=given["scale"],
+                enable_gqa=True,
             )
             given["output"][first:end] = heads[0].movedim(0, 1)
 
 
 def _splat(self: Any, kind: Any, scalar: Any, original: Any = interpreter.InterpreterBuilder.create_splat) -> Any:
     """Triton 3.9's interpreter gives a scalar comparison the type of its operands."""
-    return original(self, kind, interpreter.TensorHandle(scalar.data, tl.int1) if scalar.data.dtype == np.bool_ else scalar)
+    return original(
+        self, kind, interpreter.TensorHandle(scalar.data, tl.int1) if scalar.data.dtype == np.bool_ else scalar
+    )
 
 
 def _use_one_block(launcher: Any, sizes: set[int]) -> None:
     """The interpreter's cost is per program, and these block sizes are constants in the launcher's code."""
     function = getattr(launcher, "__wrapped__", launcher)
-    constants = [_WHOLE_VOCABULARY if type(each) is int and each in sizes else each for each in function.__code__.co_consts]
+    constants = [
+        _WHOLE_VOCABULARY if type(each) is int and each in sizes else each for each in function.__code__.co_consts
+    ]
     function.__code__ = function.__code__.replace(co_consts=tuple(constants))
 
 

@@ -1,0 +1,11 @@
+from typing import final
+
+from oc_backend.vocabulary import Vocabulary
+
+CONTINUATIONS: bytes
+
+@final
+class Tokens:
+    def __new__(cls, vocabulary: Vocabulary) -> Tokens: ...
+    @property
+    def vocabulary(self) -> Vocabulary: ...
