@@ -13,7 +13,7 @@ INSTALL = -m uv pip install --quiet --no-deps --no-build-isolation
 .PHONY: serve test test-servers test-sanitizers lint bench bench-engines fuzz clean
 .PRECIOUS: $(ENVS)/%/ready
 
-$(ENVS)/%/ready: pyproject.toml tools/environment.py
+$(ENVS)/%/ready: pyproject.toml tools/environment.py $(wildcard tools/cpu/vllm/*/*.py)
 	$(PYTHON) tools/environment.py $* $(ENVS)/$*
 	touch $@
 

@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "build" / "sanitized"
 TESTS = ["batch", "cases", "compiler", "grammars", "guide", "limits", "machines", "regex", "relations", "rules_exact"]
-TESTS += ["schema_properties", "schemas", "structural_tags", "bitmask"]
+TESTS += ["schema_properties", "schemas", "structural_tags", "tables", "bitmask"]
 
 
 def main(*arguments: str) -> int:

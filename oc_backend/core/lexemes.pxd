@@ -3,6 +3,7 @@ from libc.stdint cimport uint8_t, uint64_t
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
+from oc_backend.core.runs cimport Run
 from oc_backend.grammar.expressions cimport Expressions, Facts
 from oc_backend.grammar.lengths cimport fits
 from oc_backend.grammar.storage cimport ACQUIRE, UNBOUNDED, Arena, ByteSet, Interner, atomic_load
@@ -34,7 +35,8 @@ cdef struct State:
 cdef struct Row:
     ByteSet bytes_
     uint64_t loops  # the byte classes (trie.byte_class) whose every code point leads back to the state
-    int loop_count  # ASCII bytes that do
+    float loop_bits  # the logarithm of how many ASCII bytes do
+    Run run
     uint8_t choice[256]
     State* targets[1]  # as many as `choice` names; the first is NULL
 

@@ -6,12 +6,14 @@ never move, and every state can still end.
 """
 
 cimport cython
+from libc.math cimport log2
 from libc.string cimport memcpy, memset
 from libcpp.unordered_set cimport unordered_set
 
+from oc_backend.core.runs cimport find_run, lead_range
 from oc_backend.core.trie cimport BROKEN, byte_class
 from oc_backend.grammar.derivatives cimport derive
-from oc_backend.grammar.expressions cimport CHARS, EITHER, LAST_CHAR, NOTHING, REPEAT, SEQUENCE, STEPS, TEXT, Move
+from oc_backend.grammar.expressions cimport CHARS, EITHER, NOTHING, REPEAT, SEQUENCE, STEPS, TEXT, Move
 from oc_backend.grammar.lengths cimport settle
 from oc_backend.grammar.storage cimport (
     RELEASE, acquire, add_byte, allocate, atomic_store, fill_bytes, intern, interner_bytes, keep, length_of,
@@ -38,7 +40,9 @@ cdef int clip(const vector[Move]* moves, int first, int last, int base, vector[M
     return 0
 
 
-cdef int settle_on(Lexicon lexicon, State** slot, int phase, int encoding, int need, vector[Move]* pieces) except -1 nogil:
+cdef int settle_on(
+    Lexicon lexicon, State** slot, int phase, int encoding, int need, vector[Move]* pieces
+) except -1 nogil:
     """Fill the slot with the state for these pieces, if there are any. With no more bytes needed, there is one."""
     cdef int target
     if pieces.empty():
@@ -56,14 +60,7 @@ cdef int settle_on(Lexicon lexicon, State** slot, int phase, int encoding, int n
     return 0
 
 
-cdef void lead_range(int byte, int* first, int* last, int* base, int* need) noexcept nogil:
-    need[0] = 1 if byte < 0xE0 else 2 if byte < 0xF0 else 3
-    base[0] = (byte & (0x3F >> need[0])) << (6 * need[0])
-    first[0] = max(base[0], 0x80 if need[0] == 1 else 0x800 if need[0] == 2 else 0x10000)
-    last[0] = min(base[0] + (1 << (6 * need[0])) - 1, 0xD7FF if byte == 0xED else <int>LAST_CHAR)
-
-
-cdef int read_char(Lexicon lexicon, State* state, int node, State** targets, uint64_t* loops) except -1 nogil:
+cdef int read_char(Lexicon lexicon, State* state, int node, State** targets, Row* row) except -1 nogil:
     cdef Facts* facts = derive(lexicon.expressions, node)
     cdef vector[Move] moves, pieces
     cdef Move move
@@ -79,6 +76,9 @@ cdef int read_char(Lexicon lexicon, State* state, int node, State** targets, uin
                 for byte in range(move.first, min(move.last, 0x7F) + 1):
                     targets[byte] = target
     for byte in range(0xC2, 0xF5):
+        if moves.empty() or moves.back().last < 0x80:
+            leaves |= byte_class(byte)
+            continue
         lead_range(byte, &first, &last, &base, &need)
         clip(&moves, first, last, base, &pieces)
         if pieces.size() != 1 or pieces[0].target != node or pieces[0].last - pieces[0].first != last - first:
@@ -98,7 +98,13 @@ cdef int read_char(Lexicon lexicon, State* state, int node, State** targets, uin
     for byte in range(0x80):
         if targets[byte] != state:
             leaves |= byte_class(byte)
-    loops[0] = ~leaves
+    row.loops = ~leaves
+    find_run(lexicon.expressions, node, &row.run)
+    if encoding != AS_TEXT:
+        for byte in b'\0\t\n\r"\\':
+            row.run.classes &= ~byte_class(byte)
+    if row.loops & ~row.run.classes and not row.run.classes & ~row.loops:
+        row.run = Run(row.loops, UNBOUNDED, False, False, 0)
     return 0
 
 
@@ -119,7 +125,7 @@ cdef int read_escape(Lexicon lexicon, int encoding, vector[Move]* moves, State**
     return settle_on(lexicon, targets + <int>c"u", HEX, encoding, 4, &pieces)
 
 
-cdef int find_targets(Lexicon lexicon, State* state, State** targets, uint64_t* loops) except -1 nogil:
+cdef int find_targets(Lexicon lexicon, State* state, State** targets, Row* row) except -1 nogil:
     cdef int* key = sequence_of(&lexicon.keys, state.number)
     cdef int length = length_of(&lexicon.keys, state.number), need = key[2], encoding = state.encoding
     cdef int node = key[3] if length > 3 else 0, digit, size, byte
@@ -127,7 +133,7 @@ cdef int find_targets(Lexicon lexicon, State* state, State** targets, uint64_t* 
     if state.phase == OPEN:
         targets[<int>c'"'] = lexicon.state(CHAR, encoding, 0, &node, 1)
     elif state.phase == CHAR:
-        read_char(lexicon, state, node, targets, loops)
+        read_char(lexicon, state, node, targets, row)
     elif state.phase == PAIR and need == 2:
         targets[<int>c"\\"] = lexicon.state(PAIR, encoding, 1, &node, 1)
     elif state.phase == PAIR:
@@ -221,14 +227,14 @@ cdef class Lexicon:
         cdef State* distinct[256]
         cdef Row built
         cdef Row* row
-        cdef int byte, count = 1, at = 0
+        cdef int byte, count = 1, at = 0, loops = 0
         acquire(&self.lock)
         try:
             if state.row:
                 return state.row
             memset(targets, 0, sizeof(targets))
             memset(&built, 0, sizeof(built))
-            find_targets(self, state, targets, &built.loops)
+            find_targets(self, state, targets, &built)
             distinct[0] = NULL
             for byte in range(256):
                 if targets[byte]:
@@ -238,8 +244,9 @@ cdef class Lexicon:
                             at += 1
                         count += at == count
                     built.choice[byte] = at
-                    built.loop_count += targets[byte] == state
+                    loops += targets[byte] == state
                     add_byte(&built.bytes_, byte)
+            built.loop_bits = log2(max(loops, 1))
             row = <Row*>allocate(&self.arena, sizeof(Row) + count * sizeof(State*))
             row[0] = built
             memcpy(<State**>row.targets, distinct, count * sizeof(State*))

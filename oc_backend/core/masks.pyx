@@ -41,7 +41,7 @@ cdef int gather(Masker self, Recipe* total) except -1 nogil:
     for at in range(self.reader.first, self.reader.threads.size()):
         terminal = terminal_of(self.reader, self.reader.threads[at].start)
         taken = terminal.marks & (OPEN_KEY | SCARCE_KEY) and self.reader.memory.is_key_taken(terminal.first)
-        recipe = self.reader.program.recipes.find(&self.reader.threads[at], mode | TAKEN if taken else mode)
+        recipe = self.reader.program.recipes.get(&self.reader.threads[at], mode | TAKEN if taken else mode)
         self.recipes.push_back(recipe)
         for i in range(recipe.part_count):
             self.parts.push_back(recipe.parts[i])

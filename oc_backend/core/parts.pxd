@@ -7,7 +7,7 @@ from oc_backend.grammar.storage cimport Arena
 cdef struct Part:
     # A set of tokens: a row of bits if it is dense, else a list of ids.
     const uint32_t* data
-    int count
+    int count  # of a row, only whether it has any
     bint dense
 
 

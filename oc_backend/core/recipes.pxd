@@ -48,5 +48,5 @@ cdef class Recipes:
     cdef Interner visited
     cdef int visits
 
-    cdef Recipe* find(self, const Thread* thread, int mode) except NULL nogil
+    cdef Recipe* get(self, const Thread* thread, int mode) except NULL nogil
     cdef size_t nbytes(self) noexcept nogil

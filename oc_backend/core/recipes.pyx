@@ -59,7 +59,7 @@ cdef Table* table_for(
         mode & RISKY or (terminal.marks & (OPEN_KEY | SCARCE_KEY) and not is_trusted(terminal, mode))
     ):
         variant |= SORTED
-    return self.tables.find(thread.state, node, thread.low, thread.high, variant)
+    return self.tables.get(thread.state, node, thread.low, thread.high, variant)
 
 
 cdef int add_table(Recipes self, int start, const Terminal* terminal, const Table* table, int mode) except -1 nogil:
@@ -186,7 +186,7 @@ cdef class Recipes:
         self.machine, self.network, self.tables = machine, machine.network, machine.network.tables
         self.unknown.partial = True
 
-    cdef Recipe* find(self, const Thread* thread, int mode) except NULL nogil:
+    cdef Recipe* get(self, const Thread* thread, int mode) except NULL nogil:
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
         cdef int[5] key = [thread.low, thread.high, thread.depth, thread.start, mode]
         cdef Table* table = NULL

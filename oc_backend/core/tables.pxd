@@ -5,6 +5,7 @@ from libcpp.vector cimport vector
 
 from oc_backend.core.lexemes cimport Lexicon, State
 from oc_backend.core.parts cimport Part
+from oc_backend.core.slices cimport Slice, Slices
 from oc_backend.core.trie cimport Entry, Node, Tokens
 from oc_backend.grammar.storage cimport Arena, ByteSet, Interner
 
@@ -35,7 +36,7 @@ cdef struct Table:
     bint endless  # after every inside token, the lexeme may go on for any length
     Part scarce  # SORTED: after these, few enough texts remain that a rule could forbid them all
     Part ended  # SORTED: these end with the closing quote
-    Need* needs  # MEASURED: longest first
+    Need* needs  # MEASURED
     int need_count
 
 
@@ -43,6 +44,7 @@ cdef struct Table:
 cdef class Tables:
     cdef readonly Lexicon lexicon
     cdef readonly Tokens tokens
+    cdef Slices slices
     cdef mutex lock
     cdef Arena arena
     cdef Interner keys
@@ -55,6 +57,7 @@ cdef class Tables:
     # The table being built.
     cdef Table* table
     cdef int variant
+    cdef const Slice* slice_
     cdef vector[uint32_t] inside
     cdef vector[uint32_t] scarce
     cdef vector[uint32_t] ended
@@ -63,5 +66,5 @@ cdef class Tables:
     cdef vector[Node*] exits
     cdef vector[int] ends
 
-    cdef Table* find(self, State* state, Node* node, int least, int most, int variant) except NULL nogil
+    cdef Table* get(self, State* state, Node* node, int least, int most, int variant) except NULL nogil
     cdef size_t size(self) noexcept nogil

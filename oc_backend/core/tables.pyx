@@ -6,13 +6,13 @@ long string meets the same few tables again. Tables never move, and live as long
 """
 
 cimport cython
-from libc.math cimport log2
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
-from libcpp.algorithm cimport sort
 
-from oc_backend.core.lexemes cimport CHAR, DONE, Row, count_down, row_of, target_of
-from oc_backend.core.parts cimport clear_bit, pack, unpack
+from oc_backend.core.lexemes cimport AS_TEXT, CHAR, DONE, Row, count_down, row_of, target_of
+from oc_backend.core.parts cimport clear_bit, pack, set_bit, unpack
+from oc_backend.core.runs cimport Run
+from oc_backend.core.slices cimport is_covered
 from oc_backend.core.trie cimport labels_of
 from oc_backend.grammar.expressions cimport Facts
 from oc_backend.grammar.lengths cimport fits
@@ -23,6 +23,7 @@ from oc_backend.grammar.storage cimport (
 
 cdef enum:
     AMPLE_BITS = 32  # no side memory holds 2 ** 32 values
+    AMPLE_CHARS = 8  # of a slice, which has the 20 last letters at least
     SHORT = 12  # a measured table lists the tokens that need more than this
     MANY_LEAVERS = 1500  # past this, an exit is the trie's own node and not a copy of its tokens
 
@@ -49,46 +50,48 @@ cdef int rest_of(const State* state, int least) noexcept nogil:
     return best
 
 
-cdef int is_ample(Tables self, const Spot* spot) except -1 nogil:
-    cdef const Facts* facts = spot.state.options[0]
-    cdef int loops
-    if spot.most == UNBOUNDED:
-        return facts.longest == UNBOUNDED or (facts.room >= AMPLE_BITS and not spot.least)
-    loops = row_of(self.lexicon, spot.state).loop_count
-    return loops > 1 and log2(loops) * (spot.most - facts.shortest) >= AMPLE_BITS
+cdef inline int is_ample(Tables self, const State* state, int least, int most) except -1 nogil:
+    cdef const Facts* facts = state.options[0]
+    if most == UNBOUNDED:
+        return facts.longest == UNBOUNDED or (facts.room >= AMPLE_BITS and not least)
+    return row_of(self.lexicon, <State*>state).loop_bits * (most - facts.shortest) >= AMPLE_BITS
 
 
-cdef int take(Tables self, const Node* node, int count, const Spot* spot) except -1 nogil:
-    """Add the node's first entries as inside tokens. Those below the node only loop on the spot's state."""
-    cdef vector[uint32_t]* ids = &self.inside
-    cdef size_t base
-    cdef uint32_t* out
+cdef int measure(Tables self, const Node* node, int count, const Spot* spot) except -1 nogil:
+    cdef int rest = min(rest_of(spot.state, spot.least), UNBOUNDED // 2), i, at, extra, need
+    cdef int shortest = spot.state.options[0].shortest if count > node.own else rest
     cdef const uint8_t* end
-    cdef int i, at, need, rest, extra
-    if self.variant & SORTED:
-        ids = &self.ended if spot.state.phase == DONE else ids if is_ample(self, spot) else &self.scarce
-    base = ids.size()
-    ids.resize(base + count)
-    out = ids.data() + base
+    if spot.chars + rest + node.height <= self.table.free_need:
+        return 0
     for i in range(count):
-        out[i] = node.entries[i].token
-    if spot.least:
-        for i in range(spot.state.option_count):
+        extra = node.entries[i].length - node.depth
+        if spot.chars + max(rest, extra + shortest) > self.table.free_need:
+            end = self.tokens.data + self.tokens.starts[node.entries[i].token + 1]
+            for at in range(node.entries[i].length - node.depth):
+                extra -= (end[-1 - at] & 0xC0) == 0x80
+            need = spot.chars + max(rest, extra + shortest)
+            self.needs.push_back(Need(need, node.entries[i].token))
+            self.table.longest_need = max(self.table.longest_need, need)
+    return 0
+
+
+cdef inline int take(Tables self, const Node* node, int count, const Spot* spot) except -1 nogil:
+    """Add the node's first entries as inside tokens. Those below the node are all of the same sort."""
+    cdef vector[uint32_t]* ids = &self.inside
+    cdef int i
+    if self.variant or spot.least:
+        if self.variant & SORTED and spot.state.phase == DONE:
+            ids = &self.ended
+        elif self.variant & SORTED and not is_ample(self, spot.state, spot.least, spot.most):
+            ids = &self.scarce
+        for i in range(spot.state.option_count if spot.least else 0):
             self.table.endless &= spot.state.options[i].longest == UNBOUNDED and (
                 spot.state.options[i].gapless or not self.variant & MEASURED
             )
-    if not self.variant & MEASURED:
-        return 0
-    rest = min(rest_of(spot.state, spot.least), UNBOUNDED // 2)
+        if self.variant & MEASURED:
+            measure(self, node, count, spot)
     for i in range(count):
-        extra = node.entries[i].length - node.depth
-        need = spot.chars + extra + rest
-        if need > self.table.free_need:
-            end = self.tokens.data + self.tokens.starts[out[i] + 1]
-            for at in range(extra):
-                need -= (end[-1 - at] & 0xC0) == 0x80
-            self.needs.push_back(Need(need, out[i]))
-            self.table.longest_need = max(self.table.longest_need, need)
+        ids.push_back(node.entries[i].token)
     return 0
 
 
@@ -109,9 +112,52 @@ cdef int count_leavers(const Node* node, const Row* row) noexcept nogil:
     return count
 
 
-cdef int walk(Tables self, Node* node, const Spot* spot, bint first) except -1 nogil:
+cdef inline int is_all_inside(Tables self, const Node* node, const Spot* spot, const Row* row) except -1 nogil:
+    """Whether the classes of the bytes below the node show that its tokens all stay inside, and are of one sort."""
+    if not node.classes & ~row.loops:
+        if spot.most == UNBOUNDED:
+            return True
+        return spot.most - node.height >= spot.state.options[0].shortest and (
+            not self.variant & SORTED or is_ample(self, spot.state, 0, spot.most - node.height)
+        )
+    return (
+        not node.classes & ~row.run.classes and node.height <= row.run.length
+        and spot.most == UNBOUNDED and not spot.least and not self.variant & (SORTED | MEASURED)
+    )
+
+
+cdef Slice* slice_for(Tables self, State* state, Node* node, int least, int most, int variant) except? NULL nogil:
+    """A slice of which the state takes exactly the tokens that are short enough."""
+    cdef const Run* run = &row_of(self.lexicon, state).run
+    cdef bint fits_alike = run.closed or most == UNBOUNDED
+    if run.length != UNBOUNDED:
+        fits_alike = run.closed and not variant & SORTED and not least
+    if node != self.tokens.root or variant & MEASURED or not fits_alike:
+        return NULL
+    return self.slices.get(run.classes, state.encoding != AS_TEXT)
+
+
+cdef int add_slice(
+    Tables self, const Slice* slice_, int fewest, int most, vector[uint32_t]* ids, Part* part
+) except -1 nogil:
+    """Make a part of these tokens, and those of the slice that have more than `fewest` and at most `most` characters."""
+    cdef const uint32_t* upper = self.slices.shorter(most)
+    cdef const uint32_t* lower = self.slices.shorter(fewest)
+    cdef int words = self.tokens.words, i
+    cdef uint32_t* row = <uint32_t*>allocate(&self.arena, words * sizeof(uint32_t))
+    cdef uint32_t token, some = 0
+    for i in range(words):
+        row[i] = slice_.row[i] & upper[i] & ~lower[i]
+        some |= row[i]
+    for token in ids[0]:
+        set_bit(row, token)
+    part[0] = Part(row, ids.size() + (some != 0), True)
+    return 0
+
+
+cdef int walk(Tables self, Node* node, const Spot* spot, const Row* row, bint first) except -1 nogil:
     """Sort the tokens below a node that the lexeme has reached."""
-    cdef Row* row = row_of(self.lexicon, spot.state)
+    cdef const Row* onward
     cdef const uint8_t* labels = labels_of(node)
     cdef size_t ends = self.ends.size(), leaving = self.leaving.size()
     cdef bint may_end = spot.state.accepting and not spot.least and not first and not self.variant & BARE
@@ -126,22 +172,21 @@ cdef int walk(Tables self, Node* node, const Spot* spot, bint first) except -1 n
     for i in range(node.count):
         child = node.children + i
         after.state = target_of(row, labels[i])
+        if first and self.slice_ and node != self.slice_.mixed and is_covered(self.slice_, labels[i]):
+            continue
         if after.state:
             after.least, after.most = spot.least, spot.most
             after.chars = spot.chars + (spot.state.phase == CHAR and after.state.phase != DONE)
             if count_down(spot.state, after.state, &after.least, &after.most) and not (
                 first and after.state.phase == DONE and self.variant & SHUT
             ):
-                if not child.count or (
-                    after.most == UNBOUNDED and not after.least
-                    and not child.classes & ~row_of(self.lexicon, after.state).loops
-                    and after.state.phase == CHAR
-                ):
+                onward = row_of(self.lexicon, after.state) if child.count else NULL
+                if not onward or (after.state.phase == CHAR and is_all_inside(self, child, &after, onward)):
                     take(self, child, child.total, &after)
                 else:
                     if child.own:
                         take(self, child, child.own, &after)
-                    walk(self, child, &after, False)
+                    walk(self, child, &after, onward, False)
                 continue
         if not self.ends.empty():
             leave(self, child)
@@ -171,14 +216,12 @@ cdef Node* remainder_trie(Tables self) except NULL nogil:
     return node
 
 
-cdef bint needs_more(const Need& left, const Need& right) noexcept nogil:
-    return left.length > right.length
-
-
 cdef Table* build(Tables self, State* state, Node* node, int least, int most, int variant) except NULL nogil:
     cdef Table* table = <Table*>allocate(&self.arena, sizeof(Table))
     cdef Spot spot = Spot(state, least, most, 0)
     cdef int words = self.tokens.words, i, at
+    cdef Slice* slice_ = slice_for(self, state, node, least, most, variant)
+    cdef int fitting = 0, ample = 0
     self.table, self.variant, table.endless = table, variant, True
     table.longest_need = table.free_need = max(<int>SHORT, least)
     self.inside.clear()
@@ -188,12 +231,21 @@ cdef Table* build(Tables self, State* state, Node* node, int least, int most, in
     self.leaving.clear()
     self.exits.clear()
     self.ends.clear()
-    walk(self, node, &spot, True)
-    pack(&self.arena, self.inside.data(), self.inside.size(), words, &table.inside)
-    pack(&self.arena, self.scarce.data(), self.scarce.size(), words, &table.scarce)
+    self.slice_ = slice_
+    walk(self, node, &spot, row_of(self.lexicon, state), True)
+    if slice_:
+        walk(self, slice_.mixed, &spot, state.row, True)
+        ample = fitting = min(most if most == UNBOUNDED else most - state.row.run.tail, state.row.run.length)
+        ample -= AMPLE_CHARS if variant & SORTED and most != UNBOUNDED else 0
+        add_slice(self, slice_, 0, ample, &self.inside, &table.inside)
+    else:
+        pack(&self.arena, self.inside.data(), self.inside.size(), words, &table.inside)
+    if ample < min(fitting, self.tokens.height):
+        add_slice(self, slice_, ample, fitting, &self.scarce, &table.scarce)
+    else:
+        pack(&self.arena, self.scarce.data(), self.scarce.size(), words, &table.scarce)
     pack(&self.arena, self.ended.data(), self.ended.size(), words, &table.ended)
     if not self.needs.empty():
-        sort(self.needs.begin(), self.needs.end(), needs_more)
         table.needs = <Need*>keep(&self.arena, self.needs.data(), self.needs.size() * sizeof(Need))
         table.need_count = self.needs.size()
     if not self.leaving.empty():
@@ -218,10 +270,11 @@ cdef Table* shorten(Tables self, const Table* whole, int most) except NULL nogil
         memcpy(row, whole.inside.data, words * sizeof(uint32_t))
     else:
         for i in range(whole.inside.count):
-            row[whole.inside.data[i] >> 5] |= 1U << (whole.inside.data[i] & 31)
-    while dropped < whole.need_count and whole.needs[dropped].length > most:
-        clear_bit(row, whole.needs[dropped].token)
-        dropped += 1
+            set_bit(row, whole.inside.data[i])
+    for i in range(whole.need_count):
+        if whole.needs[i].length > most:
+            clear_bit(row, whole.needs[i].token)
+            dropped += 1
     table.inside = Part(row, whole.inside.count - dropped, True)
     if whole.inside.dense:
         table.inside.data = <uint32_t*>keep(&self.arena, row, words * sizeof(uint32_t))
@@ -246,13 +299,18 @@ cdef Table* stored(
     table = shorten(self, whole, most) if whole else build(self, state, node, least, most, variant)
     self.tables.push_back(table)
     intern(&self.keys, key, 6)
-    self.own_bytes = self.arena.nbytes + interner_bytes(&self.keys) + 8 * self.tables.capacity()
+    self.own_bytes = self.arena.nbytes + self.slices.arena.nbytes + interner_bytes(&self.keys) + 8 * self.tables.capacity()
     return table
 
 
 cdef Table* bounded(Tables self, State* state, Node* node, int least, int most, int variant) except NULL nogil:
-    cdef int beyond = self.tokens.height + 1, low = 0, high, middle
+    cdef int beyond = self.tokens.height + 1
     cdef Table* whole
+    if most != UNBOUNDED and slice_for(self, state, node, least, most, variant):
+        if state.row.run.alone and most >= beyond + AMPLE_CHARS:
+            most = UNBOUNDED  # No token is long enough to notice the bound.
+        elif most < beyond + AMPLE_CHARS:
+            return stored(self, state, node, least, most, variant, NULL)
     if most != UNBOUNDED:
         variant |= MEASURED
     if least > beyond and not variant & SORTED:
@@ -267,14 +325,6 @@ cdef Table* bounded(Tables self, State* state, Node* node, int least, int most, 
     elif most >= whole.longest_need:
         return whole
     elif most >= max(whole.free_need, whole.exit_need):
-        high = whole.need_count  # Bounds between two needs give one table.
-        while low < high:
-            middle = (low + high) // 2
-            if whole.needs[middle].length > most:
-                low = middle + 1
-            else:
-                high = middle
-        most = max(whole.free_need, whole.exit_need, whole.needs[low].length if low < whole.need_count else 0)
         return stored(self, state, node, least, most, variant, whole)
     return stored(self, state, node, least, most, variant & ~MEASURED, NULL)
 
@@ -286,8 +336,9 @@ cdef class Tables:
     def __cinit__(self, Tokens tokens, limits):
         self.tokens = tokens
         self.lexicon = Lexicon(limits)
+        self.slices = Slices(tokens)
 
-    cdef Table* find(self, State* state, Node* node, int least, int most, int variant) except NULL nogil:
+    cdef Table* get(self, State* state, Node* node, int least, int most, int variant) except NULL nogil:
         cdef bint usual = node == self.tokens.root and not least and most == UNBOUNDED and not variant
         cdef Table* table = <Table*>atomic_load(&state.table, ACQUIRE) if usual else NULL
         if table:

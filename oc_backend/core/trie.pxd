@@ -28,6 +28,7 @@ cdef struct Node:
     int own
     uint16_t count
     uint16_t depth
+    uint16_t height  # of the subtree
 
 
 cdef uint64_t byte_class(uint8_t byte) noexcept nogil
@@ -41,6 +42,8 @@ cdef class Tokens:
     cdef const uint8_t* data
     cdef vector[size_t] starts
     cdef vector[uint8_t] traits
+    cdef vector[uint64_t] classes  # of each entry of the root
+    cdef vector[uint16_t] chars  # how many code points each token starts
     cdef int size
     cdef int words  # in a row
     cdef int height  # bytes in the longest token

@@ -72,6 +72,7 @@ cdef uint64_t grow(Tokens tokens, Arena* arena, Node* node, const Span* spans) e
         (<uint8_t*>labels_of(node))[count] = byte
         child.entries, child.total, child.depth = node.entries + at, end - at, depth + 1
         classes |= CLASSES[byte] | grow(tokens, arena, child, spans + at)
+        node.height = max(node.height, <uint16_t>(child.height + 1))
         if 0x80 <= byte < 0xC0:
             node.classes = BROKEN
         at, count = end, count + 1
@@ -83,6 +84,7 @@ cdef uint64_t grow(Tokens tokens, Arena* arena, Node* node, const Span* spans) e
 cdef class Tokens:
     def __cinit__(self, vocabulary):
         cdef vector[Entry] entries
+        cdef vector[uint64_t] classes
         cdef bytes token
         cdef int number, i, length, traits
         cdef const uint8_t* data
@@ -92,6 +94,8 @@ cdef class Tokens:
         self.size, self.words = vocabulary.size, (vocabulary.size + 31) // 32
         self.before_quote.resize(256)
         self.starts.push_back(0)
+        classes.resize(self.size)
+        self.chars.resize(self.size)
         for number, token in enumerate(vocabulary.tokens):
             data, length, traits = token, len(token), 0
             self.starts.push_back(self.starts.back() + length)
@@ -99,7 +103,10 @@ cdef class Tokens:
                 if length > MOST_TOKEN_BYTES:
                     raise UnsupportedError(f"token {number} has {length:,} bytes, over the limit of {MOST_TOKEN_BYTES}")
                 traits = IS_TEXT if token.isascii() or not is_broken(token) else IS_TEXT | IS_BROKEN
+                classes[number] = BROKEN if traits & IS_BROKEN else 0
                 for i in range(length):
+                    classes[number] |= CLASSES[data[i]]
+                    self.chars[number] += (data[i] & 0xC0) != 0x80
                     if data[i] in b",:[]{} \t\r\n":
                         traits |= HAS_PUNCTUATION
                     elif data[i] == c'"':
@@ -111,6 +118,8 @@ cdef class Tokens:
                 self.height = max(self.height, length)
             self.traits.push_back(traits)
         self.root = self.build(&self.arena, &entries)
+        for i in range(self.root.total):
+            self.classes.push_back(classes[self.root.entries[i].token])
 
     cdef Node* build(self, Arena* arena, const vector[Entry]* entries) except NULL nogil:
         cdef Node* root = <Node*>allocate(arena, sizeof(Node))

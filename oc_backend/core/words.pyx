@@ -2,7 +2,7 @@
 
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.string cimport memcmp
-from libcpp.algorithm cimport sort
+from libcpp.algorithm cimport is_sorted, sort
 
 from oc_backend.grammar.storage cimport keep
 
@@ -23,7 +23,8 @@ cdef bint is_before(const Span& left, const Span& right) noexcept nogil:
 
 
 cdef void sort_spans(vector[Span]* spans) noexcept nogil:
-    sort(spans.begin(), spans.end(), is_before)
+    if not is_sorted(spans.begin(), spans.end(), is_before):
+        sort(spans.begin(), spans.end(), is_before)
 
 
 cdef int spell(str text, bint quoted, vector[uint8_t]* out) except -1:

@@ -6,6 +6,7 @@ import socket
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 import serve
 from clients import MODEL, Client
@@ -46,6 +47,12 @@ def thinking_model(model_folder, tmp_path_factory):
     return str(folder)
 
 
+def listening(pid):
+    family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    pids = {process.pid for process in family}
+    return {each.laddr.ip for each in psutil.net_connections() if each.pid in pids and each.status == "LISTEN"}
+
+
 @pytest.fixture(scope="session")
 def start(engine, tmp_path_factory):
     @contextmanager
@@ -56,7 +63,8 @@ def start(engine, tmp_path_factory):
         words = serve.command(engine, model, port, ["--served-model-name", MODEL, *arguments])
         with path.open("wb") as log:
             try:
-                with serve.running(engine, words, port, log, **variables):
+                with serve.running(engine, words, port, log, **variables) as server:
+                    assert listening(server.pid) == {"127.0.0.1"} or serve.has_gpu()
                     yield Client(engine, port, path)
             except RuntimeError as error:
                 raise RuntimeError(f"{error}\n{path.read_text()[-6000:]}") from None
