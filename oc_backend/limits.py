@@ -36,6 +36,9 @@ class Limits:
             if type(value) is not int or not 0 <= value < 1 << 62:
                 raise ValueError(f"Limits.{limit.name} must be a whole number from 0 up, not {value!r}")
 
+    def __hash__(self) -> int:
+        return self.compile_work ^ self.automaton_states  # It is in many cache keys, and few differ.
+
     def replace(self, **changes: int) -> Limits:
         return replace(self, **changes)
 

@@ -77,9 +77,11 @@ cdef int load_shape(Network network, table) except -1:
     shape.keys, shape.witnesses, shape.loose_required = len(keys), (1 << witnesses) - 1, 0
     shape.required = <uint8_t*>allocate(&network.arena, shape.keys)
     shape.required_from = <int*>allocate(&network.arena, (shape.ordered + 1) * sizeof(int))
-    for key in required:
-        shape.required[key] = True
-        shape.loose_required += key >= shape.ordered
+    if required:
+        names = set(required)
+        for key, name in enumerate(keys):
+            shape.required[key] = name in names
+            shape.loose_required += shape.required[key] and key >= shape.ordered
     for key in range(shape.ordered - 1, -1, -1):
         shape.required_from[key] = shape.required_from[key + 1] + shape.required[key]
     network.shapes.push_back(shape)

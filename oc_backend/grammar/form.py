@@ -65,7 +65,7 @@ class ObjectTable(NamedTuple):
 
     keys: Sequence[str]
     ordered: int
-    required: Sequence[int]
+    required: Sequence[str]
     least: int
     most: int
     others: int  # how many undeclared keys there are to choose from
@@ -182,12 +182,10 @@ class Grammar:
 
     def nbytes(self) -> int:
         """About how much memory the grammar holds, its parts included."""
-        total = 0
+        total, words = 0, Kind.WORDS
         for piece in self.pieces():
-            total += 1500 + 16 * len(piece.edges) + 120 * (len(piece.terminals) + len(piece.origins))
-            for lexeme in (terminal[0] for terminal in piece.terminals if terminal[0]):
-                if lexeme[0] == Kind.PATTERN:
-                    total += len(lexeme[1])
-                elif lexeme[0] == Kind.WORDS:
-                    total += 60 * len(lexeme[1]) + sum(map(len, lexeme[1]))
+            total += 1500 + 16 * len(piece.edges) + 180 * (len(piece.terminals) + len(piece.origins))
+            for lexeme, _ in piece._plain:
+                kind, content = lexeme[0], lexeme[1]
+                total += 60 * len(content) + sum(map(len, content)) if kind == words else len(content)
         return total

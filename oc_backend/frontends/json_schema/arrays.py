@@ -182,6 +182,6 @@ def counts_before(shape: Arrays, spans: Spans) -> Spans:
 def is_possible(solver: Solver, array: ArrayPlan) -> bool:
     shape = array.shape
     if not shape.contains:
-        return all(choices[0].node in solver.live for choices in array.choices[: shape.least])
+        return not shape.least or all(choices[0].node in solver.live for choices in array.choices[: shape.least])
     layout = lay_out(solver, array)
     return any(low == 0 for low, _ in counts_before(shape, layout.lengths[next(iter(layout.moves))]))

@@ -36,6 +36,7 @@ from oc_backend.grammar.expr import UNBOUNDED
 INTEGER_FORMATS = {
     f"int{bits}": Numbers((-(2 ** (bits - 1)), False), (2 ** (bits - 1) - 1, False)) for bits in (32, 64)
 }
+_ONLY_STRINGS = frozenset({str})
 _FIRST_DRAFTS = {"date": 7, "time": 7, "duration": 2019, "uuid": 2019, "idn-email": 7, "idn-hostname": 7, "iri": 7}
 _FIRST_DRAFTS |= {"iri-reference": 7, "relative-json-pointer": 7, "json-pointer": 6, "uri-reference": 6}
 _FIRST_DRAFTS |= {"uri-template": 6}
@@ -91,12 +92,14 @@ class Keywords:
         return value
 
     def names(self, keyword: str, value: Any, step: str = "") -> tuple[str, ...]:
-        if not isinstance(value, list) or not all([type(name) is str for name in value]):
+        if not isinstance(value, list) or not _ONLY_STRINGS.issuperset(map(type, value)):
             raise self.malformed(keyword, "a list of property names", step)
         return tuple(dict.fromkeys(value))
 
     def count(self, keyword: str, default: int) -> int:
-        value = self.given.get(keyword, default)
+        if keyword not in self.given:
+            return default
+        value = self.given[keyword]
         if type(value) not in (int, float) or value < 0 or value % 1:
             raise self.malformed(keyword, "a whole number from 0 up")
         if value < UNBOUNDED - 2 or default == UNBOUNDED:
@@ -127,7 +130,7 @@ class Keywords:
 
     def strings(self) -> Strings | None:
         given = self.given
-        patterns = (self.pattern("pattern", given["pattern"]),) if "pattern" in given else ()
+        patterns: tuple[Pattern, ...] = (self.pattern("pattern", given["pattern"]),) if "pattern" in given else ()
         if "format" in given and (test := _format(self.format_name()[:40], self.resource.draft)):
             patterns += (test,)
         least, most = self.count("minLength", 0), self.count("maxLength", UNBOUNDED)
@@ -136,9 +139,11 @@ class Keywords:
         return Strings(patterns, least, most) if patterns or least or most != UNBOUNDED else ALL_STRINGS
 
     def bound(self, keyword: str, exclusive: str, sign: int) -> tuple[Number, bool] | None:
-        flag = self.given.get(exclusive)
+        if exclusive not in self.given:
+            return (self.number(keyword), False) if keyword in self.given else None
+        flag = self.given[exclusive]
         bounds = [(sign * self.number(keyword), flag is True)] if keyword in self.given else []
-        if exclusive in self.given and not isinstance(flag, bool):
+        if not isinstance(flag, bool):
             bounds.append((sign * self.number(exclusive), True))
         return (sign * max(bounds)[0], max(bounds)[1]) if bounds else None
 
@@ -149,7 +154,7 @@ class Keywords:
             raise self.malformed("multipleOf", "a number above 0")
         width = INTEGER_FORMATS.get(self.format_name(), ALL_NUMBERS) if typed.whole else ALL_NUMBERS
         if low or high or step:
-            return meet_numbers(Numbers(low, high, typed.whole, step), width._replace())
+            return meet_numbers(Numbers(low, high, typed.whole, step), width)
         return meet_numbers(typed, width)
 
     def arrays(self, annotate: bool) -> Arrays | None:
@@ -181,9 +186,9 @@ class Keywords:
     def objects(self, annotate: bool) -> Objects | None:
         given, read, resource = self.given, self.read, self.resource
         where = f"{self.where}/properties/"
-        properties = {
-            key: read(value, resource, where + escape(key)) for key, value in self.mapping("properties").items()
-        }
+        properties = {}
+        for key, value in self.mapping("properties").items():
+            properties[key] = read(value, resource, where + (escape(key) if "/" in key or "~" in key else key))
         required = self.names("required", given["required"]) if "required" in given else ()
         self.algebra.spend(len(properties) + len(required) // 4)
         rules = []
@@ -203,8 +208,8 @@ class Keywords:
                 Entry(keys, NEVER)
                 for keys in self.algebra.form(self.algebra.negate(self.node("propertyNames"))).strings
             ]
-        least = self.count("minProperties", 0) if "minProperties" in given else 0
-        most = self.count("maxProperties", UNBOUNDED) if "maxProperties" in given else UNBOUNDED
+        least = self.count("minProperties", 0)
+        most = self.count("maxProperties", UNBOUNDED)
         if max(least, len(required)) > most:
             return None
         return Objects(
@@ -212,7 +217,7 @@ class Keywords:
             tuple(properties),
             required,
             required,
-            tuple([rule for rule in rules if rule.value is not ANY]),
+            tuple([rule for rule in rules if rule.value is not ANY]) if rules else (),
             least,
             most,
             "properties" in given,

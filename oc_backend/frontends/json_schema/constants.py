@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from oc_backend.frontends.json_schema.algebra import Algebra
+from oc_backend.frontends.json_schema.numbers import Number
 from oc_backend.frontends.json_schema.scalars import Numbers, Strings, exact, has_number, holds, may_hold
 from oc_backend.frontends.json_schema.shapes import (
     ANY,
@@ -30,12 +31,14 @@ def frozen(value: Any) -> Hashable:
         return frozenset((key, frozen(inner)) for key, inner in value.items())
     if isinstance(value, bool):
         return "boolean", value
-    return exact(value) if isinstance(value, float) else value  # type: ignore[no-any-return]
+    return exact(value) if isinstance(value, float) else value
 
 
 def listing(algebra: Algebra, values: Iterable[Any]) -> Form:
     """The form that holds these values and no others."""
-    literals, numbers, strings, arrays, objects = 0, {}, {}, [], []
+    numbers: dict[Number, None] = {}
+    strings: dict[str, None] = {}
+    literals, arrays, objects = 0, [], []
     for value in values:
         if isinstance(value, str):
             strings[value] = None
@@ -91,7 +94,7 @@ def admits_array(algebra: Algebra, shape: Arrays, items: list[Any]) -> bool:
     )
 
 
-def value_of(algebra: Algebra, shape: Objects, key: str) -> Node:
+def _value_of(algebra: Algebra, shape: Objects, key: str) -> Node:
     """What the key's value must be in."""
     node = shape.properties.get(key, ANY)
     for keys, value in shape.rules:
@@ -105,7 +108,7 @@ def admits_object(algebra: Algebra, shape: Objects, members: dict[str, Any]) -> 
     return (
         shape.least <= len(members) <= shape.most
         and all(key in members for key in shape.required)
-        and all(admits(algebra, value_of(algebra, shape, key), value) for key, value in members.items())
+        and all(admits(algebra, _value_of(algebra, shape, key), value) for key, value in members.items())
         and all(
             any(holds(keys, key, algebra.limits) and admits(algebra, node, value) for key, value in members.items())
             for keys, node in shape.witnesses

@@ -5,19 +5,23 @@ A value that a rule compares is drawn a second time, in the one spelling that si
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from oc_backend.frontends.json_schema import arrays, numbers, objects
+from oc_backend.frontends.json_schema.algebra import Algebra
+from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plans import ArrayPlan, ObjectPlan, Others, Plan
 from oc_backend.frontends.json_schema.punctuation import punctuation
 from oc_backend.frontends.json_schema.related import draw_related
 from oc_backend.frontends.json_schema.scalars import encodable
-from oc_backend.frontends.json_schema.shapes import Node
+from oc_backend.frontends.json_schema.shapes import ANY, Node
 from oc_backend.frontends.json_schema.solver import Solver
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
 from oc_backend.grammar.form import Action, Check, Encoding, Grammar, Kind, Mark, ObjectTable
+from oc_backend.limits import Limits
 
 _PATTERN, _WORDS = int(Kind.PATTERN), int(Kind.WORDS)
 _TEXT, _JSON, _ANY_JSON = map(int, Encoding)
@@ -29,7 +33,8 @@ _WORD = (None, 0, 0, 0, 0, ())
 class Lowering:
     marks = 0  # of every terminal
 
-    def __init__(self, solver: Solver, grammar: Grammar) -> None:
+    def __init__(self, solver: Solver, grammar: Grammar, embeds: bool = True) -> None:
+        self.embeds = embeds  # Most schemas allow any value somewhere, so its grammar is drawn once for all.
         self.solver = solver
         self.grammar = grammar
         self.limits = solver.algebra.limits
@@ -55,14 +60,17 @@ class Lowering:
         while self._pending:
             rule, array_plans, object_plans, compared = self._pending.pop()
             start, end = grammar.ends(rule)
-            if any(not each.shape.least and not any(c.least for c in each.shape.contains) for each in array_plans):
-                grammar.edges += (start, self.mark("[]"), end)
-            if any(not (each.shape.least or each.shape.required or each.witnesses) for each in object_plans):
-                grammar.edges += (start, self.mark("{}"), end)
+            empty = set()
             for array in array_plans:
-                self.array(array, start, end, compared or bool(array.shape.unique))
+                shape = array.shape
+                if not shape.least and not (shape.contains and any(each.least for each in shape.contains)):
+                    empty.add(self.mark("[]"))
+                self.array(array, start, end, compared or bool(shape.unique))
             for each in object_plans:
+                if not (each.shape.least or each.shape.required or each.witnesses):
+                    empty.add(self.mark("{}"))
                 self.object(each, start, end, compared)
+            self.draw(empty, start, end)
 
     def mark(self, name: str, action: int = 0) -> int:
         """The terminal for a piece of punctuation that is the same everywhere."""
@@ -74,19 +82,25 @@ class Lowering:
     def acting(self, name: str, marks: int, action: int, first: int, second: int, checks: tuple[int, ...]) -> int:
         return self.grammar.terminal(self.lexemes[name], marks | self.marks, action, first, second, checks)
 
-    def draw(self, symbols: Sequence[int], source: int, target: int) -> None:
+    def draw(self, symbols: Iterable[int], source: int, target: int) -> None:
         for symbol in symbols:
             self.grammar.edges += (source, symbol, target)
 
     def symbols(self, node: Node, compared: bool) -> list[int]:
         """The symbols that each read a value of a live node."""
         found = self._symbols[compared].get(node)
-        if found is None:
-            plan = self.solver.plans[node]
-            assert plan is not None
-            found = self._symbols[compared][node] = self.scalars(plan, compared)
+        if found is not None:
+            return found
+        plan, options = self.solver.plans[node], self.solver.options
+        assert plan is not None
+        if node is ANY and self.embeds and not compared and not options.excludes:
+            found = [self.grammar.embed(_any_value(options.whitespace, self.limits), "any JSON value")]
+            self.grammar.needs_memory = True
+        else:
+            found = self.scalars(plan, compared) if plan.texts or plan.words or plan.strings or plan.numbers else []
             if plan.arrays or plan.objects:
                 found += self.composites(node, plan, compared)
+        self._symbols[compared][node] = found
         return found
 
     def scalars(self, plan: Plan, compared: bool) -> list[int]:
@@ -98,15 +112,18 @@ class Lowering:
         if plan.numbers:
             ranges = [numbers.spell(*number[:5], compared, self.limits) or expr.NOTHING for number in plan.numbers]
             lexemes.append((_PATTERN, expr.either(*ranges), _TEXT, 0, UNBOUNDED))
-        return [self.grammar.shared_terminal(lexeme) for lexeme in lexemes]
+        return list(map(self.grammar.shared_terminal, lexemes))
 
     def composites(self, node: Node, plan: Plan, compared: bool) -> list[int]:
         solver = self.solver
         assert node.form is not None
         key = (id(plan.arrays and node.form.arrays or ()), id(plan.objects and node.form.objects or ()), compared)
         if key not in self._rules:
-            array_plans = [each for each in plan.arrays if arrays.is_possible(solver, each)]
-            object_plans = [each for each in plan.objects if objects.is_possible(solver, each)]
+            array_plans, object_plans = plan.arrays, plan.objects
+            # A live node that is one shape and nothing else needs no second look.
+            if len(array_plans) + len(object_plans) > 1 or node.form[:3] != (0, (), ()) or plan is not solver.plans[node]:
+                array_plans = [each for each in array_plans if arrays.is_possible(solver, each)]
+                object_plans = [each for each in object_plans if objects.is_possible(solver, each)]
             if not solver.options.additional_properties:
                 object_plans = objects.close(solver, object_plans)
             if not array_plans and not object_plans:
@@ -128,6 +145,10 @@ class Lowering:
         if len(array.choices) == 1 and not shape.contains:
             if shape.rest not in self.solver.live:
                 return
+            if shape.least < 2 and shape.most == UNBOUNDED and not shape.unique:
+                item, state = grammar.state(), grammar.state()
+                grammar.edges += (start, self.mark("["), item, state, self.mark("[,"), item, state, self.mark("]"), end)
+                return self.draw(self.symbols(shape.rest, compared), item, state)
             layout = arrays.Layout({(0,): [(shape.rest, (0,))]}, {(0,): [(0, UNBOUNDED)]})
         else:
             layout = arrays.lay_out(self.solver, array)
@@ -163,20 +184,19 @@ class Lowering:
     def object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
         solver, grammar, shape = self.solver, self.grammar, plan.shape
         live = solver.live
-        keys = [key for key, node in plan.values.items() if node in live]
-        classes = self.usable(plan)
+        whole = live.issuperset(plan.values.values())
+        keys = list(plan.values) if whole else [key for key, node in plan.values.items() if node in live]
+        classes = self.usable(plan) if plan.others else []
         others = objects.count_others(solver, plan, classes, shape.least)
         if not shape.most or not (keys or others):
             return
         solver.algebra.spend(4 + len(keys))
         table = len(grammar.objects)
-        places = {key: place for place, key in enumerate(keys)} if shape.required else {}
-        whole = len(keys) == len(plan.values)
         grammar.objects.append(
             ObjectTable(
                 keys,
                 len(plan.ordered) if whole and shape.order == () else sum(key in plan.ordered for key in keys),
-                [places[key] for key in shape.required],
+                shape.required,
                 shape.least,
                 shape.most,
                 others,
@@ -206,18 +226,16 @@ class Lowering:
             grammar.terminals += [_WORD] * len(keys)
             for key in keys:
                 word += 1
-                grammar.edges += (
-                    hub,
-                    word,
-                    related.get(key) or self.entry(entries, key, plan.values[key], compared, after),
-                )
+                node = plan.values[key]
+                state = related.get(key) or entries.get(node) or self.entry(entries, key, node, compared, after)
+                grammar.edges += (hub, word, state)
         for each in classes if others else ():
             if found := self.other_keys(plan, each):
                 terminal = grammar.terminal(*found, _OTHER_KEY, table, each.witnesses)
                 grammar.edges += (hub, terminal, self.entry(entries, None, each.node, compared, after))
 
     def entry(self, entries: dict[Node, int], key: str | None, node: Node, compared: bool, after: int) -> int:
-        """The state after a key, which is None if undeclared. Keys with one kind of value share it, through `entries`."""
+        """The state after a key, which is None if undeclared. Keys with one kind of value share it, in `entries`."""
         state = entries.get(node)
         if state is None:
             state = entries[node] = self.member(self.mark(":"), self.symbols(node, compared), after)
@@ -252,3 +270,8 @@ class Lowering:
         for symbol in symbols:
             grammar.edges += (state + 1, symbol, after)
         return state
+
+
+@lru_cache(maxsize=16)
+def _any_value(whitespace: str, limits: Limits) -> Grammar:
+    return Lowering(Solver(Algebra(limits), Options(whitespace), None), Grammar(), embeds=False).run(ANY)

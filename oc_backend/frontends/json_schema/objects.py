@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.json_schema import relations
 from oc_backend.frontends.json_schema.composites import meet_objects
-from oc_backend.frontends.json_schema.constants import value_of
 from oc_backend.frontends.json_schema.plans import ObjectPlan, Others
 from oc_backend.frontends.json_schema.scalars import (
     ALL_STRINGS,
@@ -17,6 +17,7 @@ from oc_backend.frontends.json_schema.scalars import (
     encodable,
     holds,
     language,
+    may_hold,
     meet_strings,
     other_strings,
 )
@@ -35,7 +36,7 @@ _ANY_MEMBER = Others(_ANY_KEY, True, ANY, 0)
 
 
 def plan_all(solver: Solver, shapes: Sequence[Objects]) -> list[ObjectPlan]:
-    plans = []
+    plans: list[ObjectPlan] = []
     for whole in shapes:
         for shape in _place_witnesses(solver, whole) if whole.witnesses else (whole,):
             plan = _plan(solver, shape)
@@ -84,19 +85,23 @@ def _examples(keys: tuple[Expr, int, int], count: int, limits: Limits) -> list[s
 
 def _plan(solver: Solver, shape: Objects) -> ObjectPlan:
     algebra = solver.algebra
-    known = _known_keys(shape)
-    algebra.spend(4 + len(known) * (1 + len(shape.rules)))
-    ordered = dict.fromkeys((*(key for key in shape.order if key in known), *shape.declared, *shape.named))
-    keys = ordered | known if shape.order else known
-    if shape.rules:
-        values = {key: value_of(algebra, shape, key) for key in keys}
-    else:
-        values = {key: shape.properties.get(key, ANY) for key in keys}
-    writable = encodable(list(keys))
+    ordered = dict.fromkeys(shape.declared + shape.named)
+    values = dict.fromkeys(ordered, ANY) | shape.properties
+    if shape.rules or shape.witnesses or len(shape.required) > len(shape.named) or shape.order:
+        known = _known_keys(shape)
+        ordered = {key: None for key in shape.order if key in known} | ordered if shape.order else ordered
+        values = dict.fromkeys(ordered | known, ANY) | shape.properties
+        for rule in shape.rules:
+            for key in filterfalse(rule.keys.banned.__contains__, values):
+                algebra.spend(1)
+                if may_hold(rule.keys, key, algebra.limits):
+                    values[key] = algebra.both(values[key], rule.value)
+    algebra.spend(4 + len(values))
+    writable = encodable(list(values))
     if solver.writable is not ALL_STRINGS:
         writable = [key for key in writable if holds(solver.writable, key, algebra.limits)]
-    if len(writable) < len(keys):
-        values |= dict.fromkeys(keys.keys() - writable, NEVER)
+    if len(writable) < len(values):
+        values |= dict.fromkeys(values.keys() - writable, NEVER)
     if solver.options.property_order == "any" and not shape.order and not shape.relations:
         ordered = {}
     others = _classes(solver, shape) if shape.rules or shape.witnesses or solver.options.excludes else [_ANY_MEMBER]
@@ -109,6 +114,9 @@ def _classes(solver: Solver, shape: Objects) -> list[Others]:
     if len(shape.witnesses) > (_MOST_WITNESSES if shape.most == UNBOUNDED else 1):
         hint = "Let the branches differ in a required property, or use anyOf"
         raise UnsupportedError("too many schemas must fail by an undeclared key", algebra.where, hint)
+    for keys, node in shape.rules:
+        if node is NEVER and keys[:4] == ALL_STRINGS[:4]:
+            return []
     classes: list[tuple[Strings, Node, int]] = [(solver.writable, ANY, 0)]
     for bit, (keys, node) in enumerate((*shape.rules, *shape.witnesses), -len(shape.rules)):
         if keys.words is not None:
@@ -149,7 +157,7 @@ def count_others(solver: Solver, plan: ObjectPlan, classes: Sequence[Others], en
     """How many undeclared keys the classes hold, or UNBOUNDED if that is at least `enough`."""
     if not classes:
         return 0
-    if any(others.roomy for others in classes):
+    if classes[0].roomy or any(others.roomy for others in classes):
         return UNBOUNDED
     limits = solver.algebra.limits
     wanted = max(enough, 1)
@@ -183,7 +191,8 @@ def is_possible(solver: Solver, plan: ObjectPlan) -> bool:
 
 def close(solver: Solver, plans: list[ObjectPlan]) -> list[ObjectPlan]:
     """The possible plans, without the keys that no schema asks for, unless that leaves nothing to write."""
-    kept, needy = [], []
+    kept: list[ObjectPlan] = []
+    needy: list[ObjectPlan] = []
     for plan in plans:
         shape = plan.shape
         if not shape.lists or shape.says:

@@ -11,17 +11,14 @@ from oc_backend.frontends.json_schema.assertions import Keywords
 from oc_backend.frontends.json_schema.constants import listing
 from oc_backend.frontends.json_schema.keywords import ARRAY, ASSERTIONS, COMBINES, NUMBER, OBJECT, STRING, known_in
 from oc_backend.frontends.json_schema.references import References, Resource, enter, escape
-from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS
+from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS
 from oc_backend.frontends.json_schema.shapes import (
-    ALL_ARRAYS,
-    ALL_OBJECTS,
     ANY,
     ANY_FORM,
-    FALSE,
     NEVER,
     NO_FORM,
-    NULL,
-    TRUE,
+    TYPE_NODES,
+    TYPES,
     Entry,
     Form,
     Node,
@@ -30,16 +27,6 @@ from oc_backend.frontends.json_schema.shapes import (
 )
 from oc_backend.grammar.expr import UNBOUNDED
 
-_TYPES = {
-    "null": Form(NULL),
-    "boolean": Form(FALSE | TRUE),
-    "integer": Form(numbers=(INTEGERS,)),
-    "number": Form(numbers=(ALL_NUMBERS,)),
-    "string": Form(strings=(ALL_STRINGS,)),
-    "array": Form(arrays=(ALL_ARRAYS,)),
-    "object": Form(objects=(ALL_OBJECTS,)),
-}
-_TYPE_NODES = {name: Node(form) for name, form in _TYPES.items()}
 _BESIDE_TYPE = frozenset(ASSERTIONS) - {"type"}
 _BESIDE_REFERENCE = frozenset(ASSERTIONS) - {"$ref"} | {"$id"}
 
@@ -62,8 +49,8 @@ class Reader:
             name = schema.get("type", ANY)
             if name is ANY:
                 return ANY
-            if type(name) is str and name in _TYPE_NODES:
-                return _TYPE_NODES[name]
+            if type(name) is str and name in TYPE_NODES:
+                return TYPE_NODES[name]
         key = (id(schema), annotate)
         node = self._nodes.get(key)
         if node is None:
@@ -79,13 +66,11 @@ class Reader:
         if "$id" in schema or "id" in schema:
             resource = enter(schema, resource, node.where)
         known = known_in(resource.draft)
-        if "$ref" in schema and 0 < resource.draft < 2019:
-            given = {"$ref": schema["$ref"]}
-        else:
-            given = {keyword: value for keyword, value in schema.items() if keyword in known}
-        groups = 0
-        for keyword in given:
-            groups |= known[keyword]
+        given, groups = {}, 0
+        for keyword in ("$ref",) if "$ref" in schema and 0 < resource.draft < 2019 else schema:
+            if keyword in known:
+                given[keyword] = schema[keyword]
+                groups |= known[keyword]
         self.algebra.spend(4 + len(given))
         keywords = Keywords(self.algebra, given, resource, node.where, self.node)
         closes = "unevaluatedProperties" in given or "unevaluatedItems" in given
@@ -98,12 +83,14 @@ class Reader:
         names = keywords.given.get("type", ANY)
         if names is ANY:
             return ANY_FORM
+        if type(names) is str and names in TYPES and "nullable" not in keywords.given:
+            return TYPES[names]
         names = names if isinstance(names, list) else [names]
-        if not all([isinstance(name, str) and name in _TYPES for name in names]):
-            raise keywords.malformed("type", f"one or a list of {', '.join(_TYPES)}")
+        if not all([isinstance(name, str) and name in TYPES for name in names]):
+            raise keywords.malformed("type", f"one or a list of {', '.join(TYPES)}")
         if keywords.given.get("nullable") is True:
             names = [*names, "null"]
-        return _TYPES[names[0]] if len(names) == 1 else self.algebra.join([_TYPES[name] for name in names])
+        return TYPES[names[0]] if len(names) == 1 else self.algebra.join([TYPES[name] for name in names])
 
     def _own(self, keywords: Keywords, groups: int, annotate: bool) -> Form:
         """The form of the keywords that hold no schema for the value itself."""
@@ -126,7 +113,8 @@ class Reader:
         if "enum" in keywords.given:
             if not isinstance(keywords.given["enum"], list):
                 raise keywords.malformed("enum", "a list of values")
-            form = self.algebra.meet(form, listing(self.algebra, keywords.given["enum"]))
+            listed = listing(self.algebra, keywords.given["enum"])
+            form = Form(0, (), listed.strings) if form is TYPES["string"] else self.algebra.meet(form, listed)
         return form
 
     def _form(self, keywords: Keywords, schema: Any, where: str, annotate: bool) -> Form:

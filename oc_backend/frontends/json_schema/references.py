@@ -34,7 +34,7 @@ class Target(NamedTuple):
 
 
 def escape(key: str) -> str:
-    return key.replace("~", "~0").replace("/", "~1") if "/" in key or "~" in key else key
+    return key.replace("~", "~0").replace("/", "~1")
 
 
 def _join(base: str, reference: str) -> str:

@@ -5,10 +5,10 @@ A node is evaluated only when its form is asked for, so recursion and unused def
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, Numbers, Strings
+from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Numbers, Strings
 from oc_backend.grammar.expr import UNBOUNDED
 
 NULL, FALSE, TRUE = 1, 2, 4
@@ -69,7 +69,7 @@ class Relation(NamedTuple):
 
 
 class Objects(NamedTuple):
-    properties: Mapping[str, Node]
+    properties: dict[str, Node]
     declared: tuple[str, ...] = ()  # in the order of writing
     required: tuple[str, ...] = ()
     named: tuple[str, ...] = ()  # the required keys that have a place in that order
@@ -99,6 +99,17 @@ ANY = Node(None)
 ALL_ARRAYS = Arrays((), ANY)
 ALL_OBJECTS = Objects({})
 ANY_FORM = ANY.form = Form(NULL | FALSE | TRUE, (ALL_NUMBERS,), (ALL_STRINGS,), (ALL_ARRAYS,), (ALL_OBJECTS,))
+
+TYPES = {
+    "null": Form(NULL),
+    "boolean": Form(FALSE | TRUE),
+    "integer": Form(numbers=(INTEGERS,)),
+    "number": Form(numbers=(ALL_NUMBERS,)),
+    "string": Form(strings=(ALL_STRINGS,)),
+    "array": Form(arrays=(ALL_ARRAYS,)),
+    "object": Form(objects=(ALL_OBJECTS,)),
+}
+TYPE_NODES = {name: Node(form) for name, form in TYPES.items()}
 
 
 def objects_form(*shapes: Objects) -> Form:

@@ -7,6 +7,7 @@ lets lowering prune every way into an empty node.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from oc_backend.errors import ConstraintError
@@ -16,12 +17,14 @@ from oc_backend.frontends.json_schema.counting import Counter
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plans import Plan
 from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Pattern, Strings
-from oc_backend.frontends.json_schema.shapes import FALSE, LITERALS, NEVER, NULL, TRUE, Form, Node
+from oc_backend.frontends.json_schema.shapes import ANY, FALSE, LITERALS, NEVER, NULL, TRUE, TYPE_NODES, Form, Node
 from oc_backend.frontends.wiring import containing, without
 from oc_backend.grammar import languages
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
+from oc_backend.limits import Limits
 
 _TEXTS = {NULL: "null", FALSE: "false", TRUE: "true"}
+_USUAL: dict[Node, Plan | None] = {}  # the plans of the bare types, which are the same under any options
 _FREE_STRING = (ANYTHING, 0, UNBOUNDED)
 
 
@@ -39,59 +42,69 @@ class Solver:
             self.writable = Strings((Pattern(without(options.excludes), containing(options.excludes)),))
         self.free_string = scalars.language(self.writable) if options.excludes else _FREE_STRING
         self._undecided: list[tuple[Node, Plan]] = []
+        if not options.excludes:
+            self.plans, self.live = dict(_USUAL), _USUAL.keys() - {NEVER}
 
     def solve(self, root: Node) -> bool:
         """Whether the node is live. Planning may call this again, to count a member's values."""
         pending = [root]
-        plans = self.plans
+        plans, algebra = self.plans, self.algebra
         while pending:
             node = pending.pop()
             if node in plans:
                 continue
-            plans[node] = None
-            self.planning.add(node)
-            plan = plans[node] = self._plan(node)
-            self.planning.remove(node)
-            for array in plan.arrays:
-                pending += [choice.node for choices in array.choices for choice in choices]
-            for each in plan.objects:
-                pending += each.values.values()
-                pending += [others.node for others in each.others]
+            form = node.form or algebra.form(node)
+            algebra.where = node.where or algebra.where
+            algebra.spend(4)
+            plan = Plan([], [], [], [], [], [], [])
+            if form.literals or form.numbers or form.strings:
+                try:
+                    self._plan_scalars(form, plan)
+                except ConstraintError as error:
+                    raise (error if error.where else error.at(algebra.where)) from None
+            if form.arrays or form.objects:
+                self._plan_composites(node, form, plan, pending)
+            plans[node] = plan
             if plan.texts or plan.words or plan.strings or plan.numbers:
                 self.live.add(node)
-            elif node is not NEVER:
+            elif plan.arrays or plan.objects:
                 self._undecided.append((node, plan))
         self._spread()
         return root in self.live
 
     def _spread(self) -> None:
-        live = self.live
-        known = -1
-        while self._undecided and known < len(live):
-            known = len(live)
+        while self._undecided:
             self.algebra.spend(len(self._undecided))
-            for node, plan in reversed(self._undecided):
-                if any(objects.is_possible(self, each) for each in plan.objects) or any(
-                    arrays.is_possible(self, each) for each in plan.arrays
-                ):
-                    live.add(node)
-            self._undecided = [pair for pair in self._undecided if pair[0] not in live]
+            waiting, self._undecided = self._undecided, []
+            for node, plan in reversed(waiting):
+                if self._is_possible(plan):
+                    self.live.add(node)
+                else:
+                    self._undecided.append((node, plan))
+            self._undecided.reverse()
+            if len(self._undecided) == len(waiting):
+                break
 
-    def _plan(self, node: Node) -> Plan:
-        algebra = self.algebra
-        form = node.form or algebra.form(node)
-        algebra.where = node.where or algebra.where
-        algebra.spend(4)
-        plan = Plan([], [], [], [], [], [], [])
-        try:
-            self._plan_scalars(form, plan)
-        except ConstraintError as error:
-            raise (error if error.where else error.at(algebra.where)) from None
+    def _is_possible(self, plan: Plan) -> bool:
+        for each in plan.objects:
+            if objects.is_possible(self, each):
+                return True
+        return any(map(partial(arrays.is_possible, self), plan.arrays))
+
+    def _plan_composites(self, node: Node, form: Form, plan: Plan, members: list[Node]) -> None:
+        self.plans[node] = None
+        self.planning.add(node)
         for array in form.arrays:
             plan.arrays += arrays.plan(self, array)
         if form.objects:
             plan.objects = objects.plan_all(self, form.objects)
-        return plan
+        self.planning.remove(node)
+        for each in plan.arrays:
+            members += [choice.node for choices in each.choices for choice in choices]
+        for record in plan.objects:
+            members += record.values.values()
+            for others in record.others:
+                members.append(others.node)
 
     def _plan_scalars(self, form: Form, plan: Plan) -> None:
         limits = self.algebra.limits
@@ -121,3 +134,13 @@ class Solver:
                 expression, least, most = found = scalars.language(string)
                 if expression is ANYTHING or not languages.is_empty(expression, limits, least, most):
                     plan.strings.append(found)
+
+
+def _solve_usual() -> None:
+    solver = Solver(Algebra(Limits()), Options(), None)
+    for node in (ANY, NEVER, *TYPE_NODES.values()):
+        solver.solve(node)
+    _USUAL.update(solver.plans)
+
+
+_solve_usual()
