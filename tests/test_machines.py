@@ -120,7 +120,7 @@ def test_lr1_but_not_lalr(compiler):
 @pytest.mark.parametrize(
     ("grammar", "reason"),
     [
-        ('root ::= "(" root ")" [a-z]+ | "[" root "a" | "1"', "can end in several places"),
+        ('root ::= "(" root ")" [a-z]+ | "[" root "a" | "1"', "has no one end"),
         ('root ::= "ab" root "x" | "a" root "y" | "b"', "can start alike"),
     ],
 )

@@ -175,6 +175,6 @@ cdef object find_conflict(Automaton automaton, bint explain):
         for i in range(cell.first_terminal, cell.end_move):
             terminal = automaton.moves[i].symbol
             if not checked[terminal] and network.terminals[terminal].kind != WORD and runs_on(network, terminal):
-                return explain and f"in {network.origin(cell.state)}, {checker.name(terminal)} can end in several places"
+                return explain and f"in {network.origin(cell.state)}, {checker.name(terminal)} has no one end"
             checked[terminal] = True
     return OVER_BUDGET if automaton.work < 0 else None

@@ -125,7 +125,7 @@ cdef class Guide:
 
     cdef int commit(self, int token) except -1:
         cdef vector[uint32_t] row
-        if self.doubted_at == self.tokens.size() + 1:  # The row that this token was drawn from may have been a failure's.
+        if self.doubted_at == self.tokens.size() + 1:  # The token may have been drawn from a failed draft's row.
             row.resize(self.words)
             fill(self, row.data())
         try:

@@ -27,6 +27,9 @@ cdef struct State:
     Facts** options  # what may be left once the code point being read is whole
     int option_count
     int number
+    int slack  # see `tables.takes_letters`, whose lock guards these three
+    uint8_t safe
+    uint8_t unsafe
     uint8_t phase
     uint8_t encoding
     uint8_t accepting

@@ -111,7 +111,7 @@ cdef class Builder:
     cdef int add_cell(self) except -1:
         cdef Cell cell
         cdef size_t i
-        cdef int symbol
+        cdef int symbol, target
         self.close(self.automaton.cells.size(), &cell)
         self.automaton.work -= self.steps.size()
         sort(self.steps.begin(), self.steps.end())
@@ -121,7 +121,8 @@ cdef class Builder:
             if self.items.empty() or self.items.back() != self.steps[i].second:
                 self.items.push_back(self.steps[i].second)
             if i + 1 == self.steps.size() or self.steps[i + 1].first != symbol:
-                self.automaton.moves.push_back(Edge(symbol, intern(&self.kernels, self.items.data(), self.items.size())))
+                target = intern(&self.kernels, self.items.data(), self.items.size())
+                self.automaton.moves.push_back(Edge(symbol, target))
                 cell.first_terminal += symbol < 0
                 self.items.clear()
         cell.end_move = self.automaton.moves.size()

@@ -59,10 +59,15 @@ cdef int deny_repeats(Masker self, uint32_t* row) except -1 nogil:
     """A token can end a remembered string only if its byte before a quote is that string's last."""
     cdef ByteSet endings = self.reader.memory.cursor.endings
     cdef int byte = next_byte(&endings, 0)
+    cdef const uint8_t* text = self.reader.network.tables.tokens.data
+    cdef const size_t* start
     cdef uint32_t token
     while byte < 256:
         for token in self.reader.network.tables.tokens.before_quote[byte]:
-            if has_bit(row, token) and not is_allowed(self, token):
+            start = self.reader.network.tables.tokens.starts.data() + token
+            if has_bit(row, token) and self.reader.memory.may_repeat(text + start[0], start[1] - start[0]) and not (
+                is_allowed(self, token)
+            ):
                 clear_bit(row, token)
         byte = next_byte(&endings, byte + 1)
     return 0

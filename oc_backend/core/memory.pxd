@@ -85,6 +85,7 @@ cdef class Memory:
     cdef int passes(self, const Check* check) except -1 nogil
     cdef bint is_key_taken(self, int shape) noexcept nogil
     cdef bint is_exposed(self) noexcept nogil
+    cdef bint may_repeat(self, const uint8_t* data, size_t length) noexcept nogil
     cdef const Capture* captured(self, uint64_t key) noexcept nogil
     cdef size_t nbytes(self) noexcept nogil
 

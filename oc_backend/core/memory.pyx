@@ -19,11 +19,11 @@ from oc_backend.core.words cimport spell
 from oc_backend.grammar.storage cimport add_byte, mix
 
 cdef enum:  # What a fact is about. A string's prefix is its bare hash.
-    WHOLE_STRING, DIGITS, ITEM, USED_KEY, DECLARED_KEY, ARRAY, OBJECT, LITERAL
+    WHOLE_STRING, DIGITS, ITEM, USED_KEY, DECLARED_KEY, SOME_KEY, ARRAY, OBJECT, LITERAL
 
 
 cdef inline uint64_t fact(int kind, int scope, uint64_t about) noexcept nogil:
-    return mix(<uint64_t>scope << 3 | kind, about)
+    return mix(<uint64_t>scope << 4 | kind, about)
 
 
 cdef inline bint is_known(Memory self, uint64_t fact) noexcept nogil:
@@ -61,6 +61,7 @@ cdef int end_string(Memory self, int marks) except -1 nogil:
         add_byte(&cursor.endings, self.text.back())
     if marks & (OPEN_KEY | SCARCE_KEY):
         learn(&self.facts, fact(USED_KEY, top.offset, cursor.leaf))
+        learn(&self.facts, fact(SOME_KEY, 0, cursor.leaf))
     if top.wants_key:
         top.key, top.wants_key, top.risk, cursor.phase = cursor.leaf, False, top.outer_risk, BETWEEN
     else:
@@ -78,9 +79,7 @@ cdef int learn_digits(Memory self) except -1 nogil:
     for offset in range(-1, 2):
         digits = middle + offset
         digits = 10 * least - 1 if digits < least else least if digits == 10 * least else digits
-        for count in range(LEADING_DIGITS, 0, -1):
-            if holds(&self.facts, fact(DIGITS, 0, digits)):
-                break
+        while digits and not holds(&self.facts, fact(DIGITS, 0, digits)):
             learn(&self.facts, fact(DIGITS, 0, digits))
             digits //= 10
     return 0
@@ -105,12 +104,13 @@ cdef int end_scalar(Memory self) except -1 nogil:
 cdef int capture(Memory self) except -1 nogil:
     cdef Cursor* cursor = &self.cursor
     cdef Capture made = Capture(cursor.top.key, cursor.value, cursor.top.capture, self.spellings.size(), 0, 0)
-    cdef uint8_t first = self.text[cursor.value_begin]
+    cdef const uint8_t* text = self.text.data()
+    cdef bint is_number = text[cursor.value_begin] in b"-0123456789"
     cdef char[24] digits
     cdef int length
-    self.spellings.insert(self.spellings.end(), self.text.begin() + cursor.value_begin, self.text.begin() + cursor.value_end)
+    self.spellings.insert(self.spellings.end(), text + cursor.value_begin, text + cursor.value_end)
     made.middle = self.spellings.size()
-    if (first == c"-" or c"0" <= first <= c"9") and fabs(cursor.number) < 1e15 and cursor.number == floor(cursor.number):
+    if is_number and fabs(cursor.number) < 1e15 and cursor.number == floor(cursor.number):
         length = snprintf(digits, sizeof(digits), "%lld.0", <long long>cursor.number)
         self.spellings.insert(self.spellings.end(), <uint8_t*>digits, <uint8_t*>digits + length)
     made.end = self.spellings.size()
@@ -186,10 +186,13 @@ cdef class Memory:
 
     cdef int forbid_keys(self, int shape, keys) except -1:
         cdef vector[uint8_t] spelled
+        cdef uint64_t leaf
         for key in keys:
             spelled.clear()
             spell(key, True, &spelled)
-            learn(&self.facts, fact(DECLARED_KEY, shape, hash_bytes(spelled.data() + 1, spelled.size() - 2)))
+            leaf = hash_bytes(spelled.data() + 1, spelled.size() - 2)
+            learn(&self.facts, fact(DECLARED_KEY, shape, leaf))
+            learn(&self.facts, fact(SOME_KEY, 0, leaf))
             add_byte(&self.cursor.endings, spelled[spelled.size() - 2])
         return 0
 
@@ -275,6 +278,24 @@ cdef class Memory:
     cdef bint is_exposed(self) noexcept nogil:
         """Whether the string being read, if it ended here, would be a remembered one."""
         return self.cursor.phase == IN_STRING and is_known(self, fact(WHOLE_STRING, 0, self.cursor.leaf))
+
+    cdef bint may_repeat(self, const uint8_t* data, size_t length) noexcept nogil:
+        """Whether these next bytes may end a string that is remembered, or is some object's key."""
+        cdef bint inside = self.cursor.phase == IN_STRING
+        cdef uint64_t leaf = self.cursor.leaf
+        cdef size_t i
+        if self.cursor.phase == IN_ESCAPE or self.cursor.top.parent < 0:
+            return True
+        for i in range(length):
+            if data[i] == c"\\" or data[i] in b"]}":  # Past a bracket, the text may no longer be JSON.
+                return True
+            if data[i] != c'"':
+                leaf = hash_byte(leaf, data[i])
+            elif inside and (is_known(self, fact(SOME_KEY, 0, leaf)) or is_known(self, fact(WHOLE_STRING, 0, leaf))):
+                return True
+            else:
+                inside, leaf = not inside, AFTER_QUOTE
+        return False
 
     cdef const Capture* captured(self, uint64_t key) noexcept nogil:
         cdef int at = self.cursor.top.capture

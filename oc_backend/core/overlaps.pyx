@@ -120,7 +120,9 @@ cdef int overlap(Network network, int left, int right) except -1:
     if one.action + other.action == KEY + OTHER_KEY and KEY in (one.action, other.action) and one.first == other.first:
         return False
     recall(network.tables.lexicon, one, other, &found)
-    return found.same != 0 or share_bytes(&found.after_left, &one.follow) or share_bytes(&found.after_right, &other.follow)
+    if found.same:
+        return True
+    return share_bytes(&found.after_left, &one.follow) or share_bytes(&found.after_right, &other.follow)
 
 
 cdef int runs_on(Network network, int terminal) except -1:

@@ -13,7 +13,7 @@ from oc_backend.core.lexemes cimport AS_TEXT, CHAR, DONE, Row, count_down, row_o
 from oc_backend.core.parts cimport clear_bit, pack, set_bit, unpack
 from oc_backend.core.runs cimport Run
 from oc_backend.core.slices cimport is_covered
-from oc_backend.core.trie cimport labels_of
+from oc_backend.core.trie cimport byte_class, labels_of
 from oc_backend.grammar.expressions cimport Facts
 from oc_backend.grammar.lengths cimport fits
 from oc_backend.grammar.storage cimport (
@@ -24,8 +24,11 @@ from oc_backend.grammar.storage cimport (
 cdef enum:
     AMPLE_BITS = 32  # no side memory holds 2 ** 32 values
     AMPLE_CHARS = 8  # of a slice, which has the 20 last letters at least
-    SHORT = 12  # a measured table lists the tokens that need more than this
+    MOST_LETTERS = 12  # in a subtree that `takes_letters` may vouch for
+    FREE_NEED = 8  # From this bit on, a measured variant holds the need above which its tokens are listed.
     MANY_LEAVERS = 1500  # past this, an exit is the trie's own node and not a copy of its tokens
+
+cdef uint64_t LETTERS = byte_class(c"a") | byte_class(c"z") | byte_class(c"A") | byte_class(c"Z")
 
 
 cdef struct Spot:
@@ -112,17 +115,45 @@ cdef int count_leavers(const Node* node, const Row* row) noexcept nogil:
     return count
 
 
+cdef int takes_letters(Tables self, State* state, int count) except -1 nogil:
+    """Whether any `count` ASCII letters keep the state alive. If so, it can then end within `state.slack` more."""
+    cdef const Row* row
+    cdef State* target
+    cdef State* last = NULL
+    cdef int letter
+    state.slack = max(state.slack, state.options[0].shortest)
+    if count <= state.safe or 0 < state.unsafe <= count:
+        return count <= state.safe
+    row = row_of(self.lexicon, state)
+    for letter in range(52):
+        target = target_of(row, c"a" + letter if letter < 26 else c"A" + letter - 26)
+        if not target or (target != last and not takes_letters(self, target, count - 1)):
+            state.unsafe = count
+            return False
+        state.slack, last = max(state.slack, target.slack), target
+    state.safe = max(state.safe, <uint8_t>count)
+    return True
+
+
 cdef inline int is_all_inside(Tables self, const Node* node, const Spot* spot, const Row* row) except -1 nogil:
     """Whether the classes of the bytes below the node show that its tokens all stay inside, and are of one sort."""
+    cdef int room
     if not node.classes & ~row.loops:
         if spot.most == UNBOUNDED:
             return True
         return spot.most - node.height >= spot.state.options[0].shortest and (
             not self.variant & SORTED or is_ample(self, spot.state, 0, spot.most - node.height)
         )
+    room = self.table.free_need - spot.chars if self.variant & MEASURED else spot.most
+    if spot.least or self.variant & SORTED:
+        return False
+    if not node.classes & ~row.run.classes and node.height <= row.run.length and (
+        spot.most == UNBOUNDED and not self.variant & MEASURED
+    ):
+        return True
     return (
-        not node.classes & ~row.run.classes and node.height <= row.run.length
-        and spot.most == UNBOUNDED and not spot.least and not self.variant & (SORTED | MEASURED)
+        not node.classes & ~LETTERS and node.height <= MOST_LETTERS and takes_letters(self, spot.state, node.height)
+        and spot.state.slack <= room - node.height
     )
 
 
@@ -223,7 +254,7 @@ cdef Table* build(Tables self, State* state, Node* node, int least, int most, in
     cdef Slice* slice_ = slice_for(self, state, node, least, most, variant)
     cdef int fitting = 0, ample = 0
     self.table, self.variant, table.endless = table, variant, True
-    table.longest_need = table.free_need = max(<int>SHORT, least)
+    table.longest_need = table.free_need = max(variant >> FREE_NEED, least)
     self.inside.clear()
     self.scarce.clear()
     self.ended.clear()
@@ -312,13 +343,15 @@ cdef Table* bounded(Tables self, State* state, Node* node, int least, int most, 
         elif most < beyond + AMPLE_CHARS:
             return stored(self, state, node, least, most, variant, NULL)
     if most != UNBOUNDED:
-        variant |= MEASURED
+        variant |= MEASURED | (12 if most < 32 else 32 if most < 96 else 96) << FREE_NEED
     if least > beyond and not variant & SORTED:
         whole = stored(self, state, node, beyond, UNBOUNDED, variant, NULL)
         if whole.endless and (most == UNBOUNDED or most >= whole.longest_need):
             return whole
     if most == UNBOUNDED:
         return stored(self, state, node, least, most, variant, NULL)
+    if most < variant >> FREE_NEED:
+        return stored(self, state, node, least, most, variant & (BARE | SHUT | SORTED), NULL)
     whole = stored(self, state, node, least, UNBOUNDED, variant & ~SORTED, NULL)
     if variant & SORTED:  # A lower bound only makes more tokens scarce, which is safe.
         most = min(most, whole.longest_need + AMPLE_BITS)
@@ -326,7 +359,7 @@ cdef Table* bounded(Tables self, State* state, Node* node, int least, int most, 
         return whole
     elif most >= max(whole.free_need, whole.exit_need):
         return stored(self, state, node, least, most, variant, whole)
-    return stored(self, state, node, least, most, variant & ~MEASURED, NULL)
+    return stored(self, state, node, least, most, variant & (BARE | SHUT | SORTED), NULL)
 
 
 @cython.final

@@ -124,7 +124,7 @@ cdef int consume_digit(Expressions store, const int* key, int code) except -1 no
     cdef Progression rest
     cdef uint64_t unit = 1, low
     cdef wide first
-    cdef int i
+    cdef int i, _
     memcpy(&rest, key, sizeof(rest))
     if rest.point == BEFORE_POINT and rest.digits == rest.scale:
         rest.point = AT_POINT
@@ -133,7 +133,7 @@ cdef int consume_digit(Expressions store, const int* key, int code) except -1 no
         return NOTHING
     rest.digits -= 1
     rest.point = BEFORE_POINT if rest.point == BEFORE_POINT else AFTER_POINT
-    for i in range(rest.digits):
+    for _ in range(rest.digits):
         unit *= 10
     low, first = unit * (code - c"0"), rest.first
     if first < low:

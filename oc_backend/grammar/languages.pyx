@@ -35,7 +35,7 @@ cdef class Store:
             self.key_bytes += len(expression) + 100
         return node
 
-    cdef tuple settle(self, bytes expression, int least, int most, object limits):
+    cdef tuple find(self, bytes expression, int least, int most, object limits):
         cdef int node = self.load(expression)
         key = (node, least, most, limits.automaton_states)
         found = self.settled.get(key)
@@ -58,7 +58,7 @@ cdef Store shared():
 
 def is_empty(bytes expression not None, limits, int least=0, int most=UNBOUNDED):
     """Whether no text of `least` to `most` code points matches."""
-    return shared().settle(expression, least, most, limits)[0] == NOTHING
+    return shared().find(expression, least, most, limits)[0] == NOTHING
 
 
 def matches(bytes expression not None, str text not None, limits):
@@ -90,7 +90,7 @@ def is_roomy(bytes expression not None, limits):
     cdef vector[int] nodes
     cdef int node
     try:
-        explore(store.expressions, store.settle(expression, 0, UNBOUNDED, limits)[0], True, &nodes, limits)
+        explore(store.expressions, store.find(expression, 0, UNBOUNDED, limits)[0], True, &nodes, limits)
     except LimitError:
         return False
     for node in nodes:
@@ -107,7 +107,7 @@ def is_ample(bytes expression not None, limits, int least=0, int most=UNBOUNDED)
     cdef Facts* facts
     cdef Facts* target
     cdef Move move, best
-    node, least, most = store.settle(expression, least, most, limits)
+    node, least, most = store.find(expression, least, most, limits)
     facts = store.expressions.facts[node]
     if node == NOTHING or (most == UNBOUNDED and facts.longest == UNBOUNDED):
         return node != NOTHING
@@ -136,7 +136,7 @@ def examples(bytes expression not None, Py_ssize_t count, limits, int least=0, i
     cdef Facts* facts
     cdef Facts* target
     cdef Move move
-    node, least, most = store.settle(expression, least, most, limits)
+    node, least, most = store.find(expression, least, most, limits)
     found = []
     # Prefixes by their shortest completion, longer ones first. Each stands for a range of last characters.
     prefixes = [] if node == NOTHING else [(0, 0, 0, node, 0, 0, None)]
