@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from oc_backend import sources
 from oc_backend.cache import Cache
 from oc_backend.constraint import Constraint
-from oc_backend.errors import MalformedError
+from oc_backend.errors import LimitError, MalformedError
+from oc_backend.frontends import json_schema
 from oc_backend.frontends.json_schema import imports as binding
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plans import NeedsImports
@@ -18,6 +20,8 @@ from oc_backend.sources import Lowered, Source, as_text
 from oc_backend.vocabulary import Vocabulary
 
 _DEFAULT_LIMITS = Limits()
+_PRIMER_SCHEMA = {"properties": {"a": {"type": "integer"}}}
+_PRIMER_TEXT = '{"a": 12, "b": ["c", 1.5], "d": {}}'
 
 
 class _Entry:
@@ -58,6 +62,8 @@ class Compiler:
         self._isolate = isolate
         self._cache = Cache(self.limits.cache_bytes)
         self._generations = Generations(vocabulary, self.limits)
+        with suppress(LimitError):
+            self._generations.prime(json_schema.lower(_PRIMER_SCHEMA, self.limits, self._options), _PRIMER_TEXT)
 
     def json_schema(self, schema: Any, extensions: Any = None, imports: Any = None, **options: Any) -> Constraint:
         """From a dict, a bool, JSON text or a Pydantic type. An "x-oc" object at its root wins over the arguments."""

@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from oc_backend.errors import MalformedError, UnsupportedError
-from oc_backend.frontends import choice, json_schema, regex
+from oc_backend.frontends import choice, ebnf, json_schema, regex, structural_tag
 from oc_backend.frontends.json_schema import imports
 from oc_backend.frontends.json_schema.options import OPTION_NAMES, Options
 from oc_backend.frontends.json_schema.plans import NeedsImports
@@ -114,11 +114,7 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
     elif source.kind == "choice":
         grammar = choice.lower(parse(source.text, limits))
     elif source.kind == "grammar":
-        from oc_backend.frontends import ebnf
-
         grammar = ebnf.lower(source.text, limits, inner)
     else:
-        from oc_backend.frontends import structural_tag
-
         grammar = structural_tag.lower(parse(source.text, limits), limits, source.options, inner)
     return Lowered(source.kind, grammar, perf_counter() - started, grammar.nbytes())

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import finite
 import pytest
-from reference import Listed, compare, on_every_machine, slices_of, vocabulary_of
+from reference import Listed, check_texts, compare, on_every_machine, slices_of, vocabulary_of
 
 import oc_backend as oc
 
@@ -81,3 +81,18 @@ def test_masks_match_brute_force(seeds, make):
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {schema} {arguments}\n{error}") from None
     assert compared > len(seeds(120)) // 3
+
+
+@pytest.mark.parametrize(
+    ("seen", "prefix"),
+    [
+        ("1", "0.99999999999999999"),
+        ("1", "1.0000000000000000"),
+        ("0.29999999999999999", "0.30000000000000000"),
+        ("5e-324", "7.0e-324"),
+    ],
+)
+def test_the_last_digit_of_a_number_that_could_only_repeat(compiler, seen, prefix):
+    constraint = compiler.json_schema({"items": {"type": "number"}, "uniqueItems": True})
+    assert float(seen) == float(prefix)
+    check_texts(constraint, accept=[f"[2,{prefix}]"], dead=[f"[{seen},{prefix}" + "," * prefix.startswith("1")])

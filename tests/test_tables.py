@@ -8,8 +8,9 @@ from reference import ByBytes, compare, slices_of, vocabulary_of
 import oc_backend as oc
 
 SETS = ["[a-z]", "[a-z ]", ".", "[^/]", r"[\w-]", r"\S", "[a-f0-9]", "[^\n]", "(?:[a-z]|%4)", "[a-zé]"]
-COUNTS = ["*", "+", "{3}", "{1,6}", "{2,14}", "{20}", "{0,40}", ""]
+COUNTS = ["*", "+", "{3}", "{1,6}", "{2,14}", "{20}", "{0,40}", "{30,}", ""]
 GLUE = ["", "", "/", "-", "ab", "z?", "(?:/a|-)", '"', "é"]
+MARKERS = ["q/ab", "a-", "/a-", "%4 ", "zebra", "_9"]
 TEXTS = ['ab zebra-q/ab%4 "x", z_9\\n é—日本 0f3a/a-zz"', "abcdefghijklmnopqrstuvwxyzabcdefg\n\u2028z", '["az","az"]']
 
 
@@ -20,6 +21,8 @@ def random_pattern(rng):
 
 def random_constraint(compiler, rng):
     pattern = random_pattern(rng)
+    if rng.random() < 0.1:
+        return compiler.structural_tag({"format": {"type": "any_text", "excludes": rng.sample(MARKERS, 2)}})
     if rng.random() < 0.25:
         return compiler.regex(pattern)
     least, most = sorted(rng.choices([0, 0, 0, 2, 5, 13, 16, 25, 38, 60, 300], k=2))

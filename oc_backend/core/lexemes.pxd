@@ -49,7 +49,7 @@ cdef struct Pattern:
     int least
     int most
     bint nullable
-    ByteSet alphabet  # holds every byte of every text
+    ByteSet alphabet  # holds every byte of every text; empty for a JSON string
 
 
 @cython.final
@@ -70,6 +70,7 @@ cdef class Lexicon:
     cdef int load(self, tuple lexeme, Pattern* pattern) except -1
     cdef Row* grow(self, State* state) except NULL nogil
     cdef State* state(self, int phase, int encoding, int need, const int* pieces, int length) except NULL nogil
+    cdef State* clamp(self, State* state, int count) except NULL nogil
     cdef void measure(self) noexcept nogil
 
 

@@ -13,7 +13,7 @@ from libcpp.unordered_set cimport unordered_set
 from oc_backend.core.runs cimport find_run, lead_range
 from oc_backend.core.trie cimport BROKEN, byte_class
 from oc_backend.grammar.derivatives cimport derive
-from oc_backend.grammar.expressions cimport CHARS, EITHER, NOTHING, REPEAT, SEQUENCE, STEPS, TEXT, Move
+from oc_backend.grammar.expressions cimport CHARS, EITHER, EMPTY, NOTHING, REPEAT, SEQUENCE, STEPS, TEXT, Move
 from oc_backend.grammar.lengths cimport settle
 from oc_backend.grammar.storage cimport (
     RELEASE, acquire, add_byte, allocate, atomic_store, fill_bytes, intern, interner_bytes, keep, length_of,
@@ -278,6 +278,24 @@ cdef class Lexicon:
         state.accepting = phase == DONE or (phase == CHAR and encoding == AS_TEXT and options[0].nullable != 0)
         self.states.push_back(state)
         return state
+
+    cdef State* clamp(self, State* state, int count) except NULL nogil:
+        """A state that fewer than `count` bytes cannot tell from this one: the counts of its first repeat are cut."""
+        cdef int node, tail = EMPTY
+        cdef int* key
+        if state.phase != CHAR or state.options[0].opaque or row_of(self, state).run.length <= count:
+            return state
+        acquire(&self.lock)
+        try:
+            key = sequence_of(&self.expressions.nodes, sequence_of(&self.keys, state.number)[3])
+            if key[0] == SEQUENCE:
+                tail, key = key[2], sequence_of(&self.expressions.nodes, key[1])
+            if key[0] != REPEAT or key[3] <= count or (key[2] <= count and key[3] == UNBOUNDED):
+                return state
+            node = self.expressions.sequence(self.expressions.repeat(key[1], min(key[2], count), UNBOUNDED), tail)
+            return self.state(CHAR, state.encoding, 0, &node, 1)
+        finally:
+            self.lock.unlock()
 
     cdef void measure(self) noexcept nogil:
         self.nbytes = self.expressions.nbytes() + interner_bytes(&self.keys) + self.arena.nbytes + self.key_bytes

@@ -140,6 +140,8 @@ cdef Network link(grammar, bound, Tables tables):
     """`bound` holds the values of all slots, piece after piece."""
     cdef Network network = Network(tables)
     cdef vector[Arc] arcs
+    cdef Terminal* terminal
+    cdef size_t i
     cdef int count = 2, base, first_slot = 0
     pieces = grammar.pieces()
     bases = {}
@@ -157,4 +159,11 @@ cdef Network link(grammar, bound, Tables tables):
     if not arrange(network, &arcs, count):
         raise UnsatisfiableError("no text matches it", hint="Look for a rule that cannot end, or an empty pattern")
     find_follow(network)
+    for i in range(network.terminals.size()):
+        # A word can end at any letter, so it has many exits. Strings, numbers and punctuation have few, and recur.
+        terminal = &network.terminals[i]
+        if terminal.state and not terminal.quoted and (
+            has_byte(&tables.lexicon.patterns[terminal.pattern].alphabet, c"a") or next_byte(&terminal.follow, 0) == 256
+        ):
+            terminal.variant = tables.follow_variant(&terminal.follow)
     return network

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.stdint cimport uint8_t
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
 
 from oc_backend.core.memory cimport IN_STRING, at_risk
 from oc_backend.core.network cimport OPEN_KEY, SCARCE_KEY, Terminal
@@ -79,28 +79,33 @@ cdef int judge_suspects(Masker self, uint32_t* row) except -1 nogil:
     cdef size_t count = self.reader.marks.size()
     cdef Recipe* recipe
     cdef uint32_t token
-    cdef uint8_t byte
+    cdef const uint8_t* data
+    cdef const uint8_t* dead = NULL
+    cdef size_t length, dead_length = 0
+    cdef bint settles
     self.ids.clear()
     for recipe in self.recipes:
         for i in range(recipe.suspect_count):
             unpack(&recipe.suspects[i], self.reader.network.tables.tokens.words, &self.ids)
     memset(verdicts, UNTRIED, sizeof(verdicts))
     for token in self.ids:
-        if has_bit(row, token):
+        data = self.reader.network.tables.tokens.data + self.reader.network.tables.tokens.starts[token]
+        length = self.reader.network.tables.tokens.starts[token + 1] - self.reader.network.tables.tokens.starts[token]
+        if has_bit(row, token) or (0 < dead_length <= length and memcmp(data, dead, dead_length) == 0):
             continue
         if not self.reader.network.tables.tokens.traits[token] & punctuation:
-            byte = self.reader.network.tables.tokens.data[self.reader.network.tables.tokens.starts[token]]
-            if verdicts[byte] == UNTRIED:
+            if verdicts[data[0]] == UNTRIED:
                 self.reader.mark()
-                verdicts[byte] = (
-                    SETTLES if self.reader.step(byte, 0) and not at_risk(&self.reader.memory.cursor) else LEAVES_OPEN
-                )
+                settles = self.reader.step(data[0], 0) and not at_risk(&self.reader.memory.cursor)
+                verdicts[data[0]] = SETTLES if settles else LEAVES_OPEN
                 self.reader.back(count)
-            if verdicts[byte] == SETTLES:
+            if verdicts[data[0]] == SETTLES:
                 set_bit(row, token)
                 continue
         if is_allowed(self, token):
             set_bit(row, token)
+        elif not self.is_stop(token):  # Suspects mostly come in the trie's order, so its extensions are next.
+            dead, dead_length = data, length
     return 0
 
 

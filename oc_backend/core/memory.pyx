@@ -19,7 +19,7 @@ from oc_backend.core.words cimport spell
 from oc_backend.grammar.storage cimport add_byte, mix
 
 cdef enum:  # What a fact is about. A string's prefix is its bare hash.
-    WHOLE_STRING, DIGITS, ITEM, USED_KEY, DECLARED_KEY, SOME_KEY, ARRAY, OBJECT, LITERAL
+    WHOLE_STRING, DIGITS, ALL_DIGITS, ITEM, USED_KEY, DECLARED_KEY, SOME_KEY, ARRAY, OBJECT, LITERAL
 
 
 cdef inline uint64_t fact(int kind, int scope, uint64_t about) noexcept nogil:
@@ -34,6 +34,11 @@ cdef inline void notice(Memory self, uint64_t fact) noexcept nogil:
     """The string or number being read has this fact. If no remembered one has, it is fresh."""
     if self.cursor.top.risk.offset > self.cursor.fresh and not is_known(self, fact):
         self.cursor.fresh = self.text.size()
+
+
+cdef inline bint is_milestone(size_t length) noexcept nogil:
+    """Whether a string's prefixes of this length are remembered. With fewer, a string is found fresh a little later."""
+    return length <= 3 or length % 8 == 0
 
 
 cdef inline bint is_remembered(const Level* level) noexcept nogil:
@@ -55,7 +60,8 @@ cdef int end_string(Memory self, int marks) except -1 nogil:
     if is_remembered(top) or marks & SCARCE_KEY:
         for at in range(cursor.value_begin + 1, end):
             prefix = hash_byte(prefix, self.text[at])
-            learn(&self.facts, prefix)
+            if is_milestone(at - cursor.value_begin):
+                learn(&self.facts, prefix)
         learn(&self.facts, whole)
     if is_remembered(top) or marks & (OPEN_KEY | SCARCE_KEY):
         add_byte(&cursor.endings, self.text.back())
@@ -69,19 +75,22 @@ cdef int end_string(Memory self, int marks) except -1 nogil:
     return 0
 
 
+cdef inline uint64_t stripped(uint64_t digits) noexcept nogil:
+    while digits % 10 == 0 and digits:
+        digits //= 10
+    return digits
+
+
 cdef int learn_digits(Memory self) except -1 nogil:
-    """Remember how any text of the number can start: as its leading digits do, or their neighbours."""
-    cdef uint64_t middle = self.cursor.leaf, least = 1, digits
-    cdef int count, offset
-    for count in range(1, LEADING_DIGITS):
-        least *= 10
-        middle *= 10 if count >= self.cursor.digit_count else 1
-    for offset in range(-1, 2):
-        digits = middle + offset
-        digits = 10 * least - 1 if digits < least else least if digits == 10 * least else digits
+    """Remember how the number's leading digits start. If it has more, a text of it may lead with the next ones up."""
+    cdef uint64_t digits
+    cdef int above
+    for above in range(1 + (self.cursor.digit_count == LEADING_DIGITS)):
+        digits = stripped(self.cursor.leaf + above)
+        learn(&self.facts, fact(ALL_DIGITS, 0, digits))
         while digits and not holds(&self.facts, fact(DIGITS, 0, digits)):
             learn(&self.facts, fact(DIGITS, 0, digits))
-            digits //= 10
+            digits = stripped(digits // 10)
     return 0
 
 
@@ -172,8 +181,10 @@ cdef inline void read_digit(Memory self, uint8_t byte) noexcept nogil:
     if cursor.digit_count < LEADING_DIGITS and (cursor.digit_count or byte != c"0"):
         cursor.leaf = 10 * cursor.leaf + byte - c"0"
         cursor.digit_count += 1
-        if not cursor.blurred and not self.given.cursor.blurred:
-            notice(self, fact(DIGITS, 0, cursor.leaf))
+        if cursor.top.risk.offset > cursor.fresh and not cursor.blurred and not self.given.cursor.blurred and not (
+            is_known(self, fact(ALL_DIGITS, 0, stripped(cursor.leaf + 1)))  # A run of nines could round up to it.
+        ):
+            notice(self, fact(DIGITS, 0, stripped(cursor.leaf)))
 
 
 @cython.final
@@ -200,7 +211,7 @@ cdef class Memory:
         """Fill the next slot with the items of a JSON array."""
         cdef Py_ssize_t at
         self.slots.push_back(self.text.size())
-        make_room(&self.facts, self.facts.log.size() + array.shape[0] // 4)
+        make_room(&self.facts, self.facts.log.size() + array.shape[0] // 8)
         with nogil:
             for at in range(array.shape[0] - 1):
                 self.step(array[at], 0 if at else REMEMBER)
@@ -240,7 +251,8 @@ cdef class Memory:
         elif cursor.phase == IN_STRING or cursor.phase == IN_ESCAPE:
             cursor.phase = IN_ESCAPE if byte == c"\\" and cursor.phase == IN_STRING else IN_STRING
             cursor.leaf = hash_byte(cursor.leaf, byte)
-            notice(self, cursor.leaf)
+            if is_milestone(self.text.size() - cursor.value_begin):
+                notice(self, cursor.leaf)
         elif byte in b",:[]{}":
             end_scalar(self)
             punctuate(self, byte, marks)

@@ -84,6 +84,7 @@ cdef struct Terminal:
     bint punctuation  # in JSON: neither a string nor a number
     ByteSet starts  # holds every byte that it can start with
     ByteSet follow  # ...and that can come after it
+    int variant  # of its tables
 
 
 @cython.final

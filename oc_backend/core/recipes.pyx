@@ -12,12 +12,12 @@ from libc.string cimport memcpy
 from oc_backend.core.machine cimport Position, shift
 from oc_backend.core.network cimport ECHO, KEY, OPEN_KEY, PATTERN, SCARCE_KEY, TIGHT, TOKENS, WIDE, WORDS, Terminal
 from oc_backend.core.parts cimport pack
-from oc_backend.core.tables cimport BARE, SHUT, SORTED, Table
+from oc_backend.core.tables cimport SHUT, SORTED, Table
 from oc_backend.core.threads cimport begin_thread, is_whole, position_after
 from oc_backend.core.trie cimport Node, child_of, labels_of
 from oc_backend.core.words cimport Span, first_from
 from oc_backend.grammar.storage cimport (
-    ByteSet, add_byte, allocate, fill_bytes, find, intern, interner_bytes, keep, next_byte, share_bytes, truncate,
+    ByteSet, add_byte, allocate, fill_bytes, find, intern, interner_bytes, keep, share_bytes, truncate,
 )
 
 cdef enum:
@@ -52,9 +52,7 @@ cdef inline int mode_after(const Terminal* terminal, int mode, bint closing) noe
 cdef Table* table_for(
     Recipes self, const Terminal* terminal, const Thread* thread, Node* node, int mode
 ) except NULL nogil:
-    cdef int variant = SHUT if mode & TAKEN else 0
-    if next_byte(&terminal.follow, 0) == 256:
-        variant |= BARE
+    cdef int variant = terminal.variant | SHUT if mode & TAKEN else terminal.variant
     if not is_doubtful(terminal, mode) and (
         mode & RISKY or (terminal.marks & (OPEN_KEY | SCARCE_KEY) and not is_trusted(terminal, mode))
     ):

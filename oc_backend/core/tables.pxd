@@ -10,10 +10,11 @@ from oc_backend.core.trie cimport Entry, Node, Tokens
 from oc_backend.grammar.storage cimport Arena, ByteSet, Interner
 
 cdef enum:  # variants of a table
-    BARE = 1  # nothing follows the lexeme, so it has no exits
     SHUT = 2  # the string may not end where it stands
     SORTED = 4  # `inside` is split into ample, scarce and ended tokens
     MEASURED = 8  # it knows what each long token needs of a length bound
+    FREE_NEED = 4  # Seven bits from this one hold the need above which a measured table lists its tokens.
+    FOLLOW = 11  # The bits from this one number the set of bytes that its exits may start with; 0 is all.
 
 
 cdef struct Exit:
@@ -49,6 +50,7 @@ cdef class Tables:
     cdef Arena arena
     cdef Interner keys
     cdef vector[Table*] tables
+    cdef Interner follows
     cdef Interner remainder_keys
     cdef vector[Node*] remainders
     cdef size_t own_bytes
@@ -57,6 +59,7 @@ cdef class Tables:
     # The table being built.
     cdef Table* table
     cdef int variant
+    cdef ByteSet follow
     cdef const Slice* slice_
     cdef vector[uint32_t] inside
     cdef vector[uint32_t] scarce
@@ -67,4 +70,5 @@ cdef class Tables:
     cdef vector[int] ends
 
     cdef Table* get(self, State* state, Node* node, int least, int most, int variant) except NULL nogil
+    cdef int follow_variant(self, const ByteSet* follow) except -1 nogil
     cdef size_t size(self) noexcept nogil

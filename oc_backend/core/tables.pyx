@@ -17,15 +17,14 @@ from oc_backend.core.trie cimport byte_class, labels_of
 from oc_backend.grammar.expressions cimport Facts
 from oc_backend.grammar.lengths cimport fits
 from oc_backend.grammar.storage cimport (
-    ACQUIRE, RELEASE, UNBOUNDED, acquire, add_byte, allocate, atomic_load, atomic_store, find, intern, interner_bytes,
-    keep, mix,
+    ACQUIRE, RELEASE, UNBOUNDED, acquire, add_byte, allocate, atomic_load, atomic_store, fill_bytes, find, has_byte,
+    intern, interner_bytes, keep, mix, sequence_of,
 )
 
 cdef enum:
     AMPLE_BITS = 32  # no side memory holds 2 ** 32 values
     AMPLE_CHARS = 8  # of a slice, which has the 20 last letters at least
     MOST_LETTERS = 12  # in a subtree that `takes_letters` may vouch for
-    FREE_NEED = 8  # From this bit on, a measured variant holds the need above which its tokens are listed.
     MANY_LEAVERS = 1500  # past this, an exit is the trie's own node and not a copy of its tokens
 
 cdef uint64_t LETTERS = byte_class(c"a") | byte_class(c"z") | byte_class(c"A") | byte_class(c"Z")
@@ -107,10 +106,10 @@ cdef int leave(Tables self, const Node* node) except -1 nogil:
     return 0
 
 
-cdef int count_leavers(const Node* node, const Row* row) noexcept nogil:
+cdef int count_leavers(Tables self, const Node* node, const Row* row) noexcept nogil:
     cdef int i, count = 0
     for i in range(node.count):
-        if not row.choice[labels_of(node)[i]]:
+        if not row.choice[labels_of(node)[i]] and has_byte(&self.follow, labels_of(node)[i]):
             count += node.children[i].total
     return count
 
@@ -171,7 +170,7 @@ cdef Slice* slice_for(Tables self, State* state, Node* node, int least, int most
 cdef int add_slice(
     Tables self, const Slice* slice_, int fewest, int most, vector[uint32_t]* ids, Part* part
 ) except -1 nogil:
-    """Make a part of these tokens, and those of the slice that have more than `fewest` and at most `most` characters."""
+    """Make a part of these tokens, and of the slice's that have over `fewest` and at most `most` code points."""
     cdef const uint32_t* upper = self.slices.shorter(most)
     cdef const uint32_t* lower = self.slices.shorter(fewest)
     cdef int words = self.tokens.words, i
@@ -190,41 +189,38 @@ cdef int walk(Tables self, Node* node, const Spot* spot, const Row* row, bint fi
     """Sort the tokens below a node that the lexeme has reached."""
     cdef const Row* onward
     cdef const uint8_t* labels = labels_of(node)
-    cdef size_t ends = self.ends.size(), leaving = self.leaving.size()
-    cdef bint may_end = spot.state.accepting and not spot.least and not first and not self.variant & BARE
+    cdef size_t leaving = self.leaving.size()
+    cdef bint may_end = spot.state.accepting and not spot.least and not first, ends_here
     cdef Node* child
     cdef Spot after
     cdef int i
-    if may_end and node.total > MANY_LEAVERS and count_leavers(node, row) > MANY_LEAVERS:
+    if may_end and node.total > MANY_LEAVERS and count_leavers(self, node, row) > MANY_LEAVERS:
         self.exits.push_back(node)
-        self.table.exit_need = max(self.table.exit_need, spot.chars)
-    elif may_end:
-        self.ends.push_back(node.depth)
+        self.table.exit_need, may_end = max(self.table.exit_need, spot.chars), False
     for i in range(node.count):
-        child = node.children + i
-        after.state = target_of(row, labels[i])
         if first and self.slice_ and node != self.slice_.mixed and is_covered(self.slice_, labels[i]):
             continue
-        if after.state:
-            after.least, after.most = spot.least, spot.most
-            after.chars = spot.chars + (spot.state.phase == CHAR and after.state.phase != DONE)
-            if count_down(spot.state, after.state, &after.least, &after.most) and not (
-                first and after.state.phase == DONE and self.variant & SHUT
-            ):
-                onward = row_of(self.lexicon, after.state) if child.count else NULL
-                if not onward or (after.state.phase == CHAR and is_all_inside(self, child, &after, onward)):
-                    take(self, child, child.total, &after)
-                else:
-                    if child.own:
-                        take(self, child, child.own, &after)
-                    walk(self, child, &after, onward, False)
-                continue
-        if not self.ends.empty():
+        child, ends_here = node.children + i, may_end and has_byte(&self.follow, labels[i])
+        if ends_here:
+            self.ends.push_back(node.depth)
+        after = Spot(target_of(row, labels[i]), spot.least, spot.most, spot.chars)
+        if after.state and count_down(spot.state, after.state, &after.least, &after.most) and not (
+            first and after.state.phase == DONE and self.variant & SHUT
+        ):
+            after.chars += spot.state.phase == CHAR and after.state.phase != DONE
+            onward = row_of(self.lexicon, after.state) if child.count else NULL
+            if not onward or (after.state.phase == CHAR and is_all_inside(self, child, &after, onward)):
+                take(self, child, child.total, &after)
+            else:
+                if child.own:
+                    take(self, child, child.own, &after)
+                walk(self, child, &after, onward, False)
+        elif not self.ends.empty():
             leave(self, child)
-    if self.ends.size() > ends:
-        self.ends.pop_back()
-        if self.leaving.size() > leaving:
-            self.table.exit_need = max(self.table.exit_need, spot.chars)
+        if ends_here:
+            self.ends.pop_back()
+    if may_end and self.leaving.size() > leaving:
+        self.table.exit_need = max(self.table.exit_need, spot.chars)
     return 0
 
 
@@ -254,7 +250,8 @@ cdef Table* build(Tables self, State* state, Node* node, int least, int most, in
     cdef Slice* slice_ = slice_for(self, state, node, least, most, variant)
     cdef int fitting = 0, ample = 0
     self.table, self.variant, table.endless = table, variant, True
-    table.longest_need = table.free_need = max(variant >> FREE_NEED, least)
+    table.longest_need = table.free_need = max(variant >> FREE_NEED & 127, least)
+    memcpy(&self.follow, sequence_of(&self.follows, variant >> FOLLOW), sizeof(ByteSet))
     self.inside.clear()
     self.scarce.clear()
     self.ended.clear()
@@ -330,12 +327,12 @@ cdef Table* stored(
     table = shorten(self, whole, most) if whole else build(self, state, node, least, most, variant)
     self.tables.push_back(table)
     intern(&self.keys, key, 6)
-    self.own_bytes = self.arena.nbytes + self.slices.arena.nbytes + interner_bytes(&self.keys) + 8 * self.tables.capacity()
+    self.own_bytes = self.arena.nbytes + self.slices.arena.nbytes + 2 * interner_bytes(&self.keys)
     return table
 
 
 cdef Table* bounded(Tables self, State* state, Node* node, int least, int most, int variant) except NULL nogil:
-    cdef int beyond = self.tokens.height + 1
+    cdef int beyond = self.tokens.height + 1, direct = variant
     cdef Table* whole
     if most != UNBOUNDED and slice_for(self, state, node, least, most, variant):
         if state.row.run.alone and most >= beyond + AMPLE_CHARS:
@@ -349,9 +346,10 @@ cdef Table* bounded(Tables self, State* state, Node* node, int least, int most, 
         if whole.endless and (most == UNBOUNDED or most >= whole.longest_need):
             return whole
     if most == UNBOUNDED:
+        state = state if least or variant & SORTED else self.lexicon.clamp(state, beyond)
         return stored(self, state, node, least, most, variant, NULL)
-    if most < variant >> FREE_NEED:
-        return stored(self, state, node, least, most, variant & (BARE | SHUT | SORTED), NULL)
+    if most < variant >> FREE_NEED & 127:
+        return stored(self, state, node, least, most, direct, NULL)
     whole = stored(self, state, node, least, UNBOUNDED, variant & ~SORTED, NULL)
     if variant & SORTED:  # A lower bound only makes more tokens scarce, which is safe.
         most = min(most, whole.longest_need + AMPLE_BITS)
@@ -359,7 +357,7 @@ cdef Table* bounded(Tables self, State* state, Node* node, int least, int most, 
         return whole
     elif most >= max(whole.free_need, whole.exit_need):
         return stored(self, state, node, least, most, variant, whole)
-    return stored(self, state, node, least, most, variant & (BARE | SHUT | SORTED), NULL)
+    return stored(self, state, node, least, most, direct, NULL)
 
 
 @cython.final
@@ -370,6 +368,8 @@ cdef class Tables:
         self.tokens = tokens
         self.lexicon = Lexicon(limits)
         self.slices = Slices(tokens)
+        fill_bytes(&self.follow, True)
+        self.follow_variant(&self.follow)
 
     cdef Table* get(self, State* state, Node* node, int least, int most, int variant) except NULL nogil:
         cdef bint usual = node == self.tokens.root and not least and most == UNBOUNDED and not variant
@@ -384,6 +384,16 @@ cdef class Tables:
         if usual:
             atomic_store(&state.table, table, RELEASE)
         return table
+
+    cdef int follow_variant(self, const ByteSet* follow) except -1 nogil:
+        """The variant whose exits start with one of these bytes. It costs less to build, and is shared less."""
+        cdef int number
+        acquire(&self.lock)
+        try:
+            number = intern(&self.follows, <const int*>follow, sizeof(ByteSet) // sizeof(int))
+        finally:
+            self.lock.unlock()
+        return number << FOLLOW if number < 1 << (31 - FOLLOW) else 0
 
     cdef size_t size(self) noexcept nogil:
         return self.own_bytes + self.lexicon.nbytes + self.program_bytes

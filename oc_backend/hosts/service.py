@@ -22,7 +22,6 @@ class Service:
         options = {"additional_properties": False, **defaults, **{k: v for k, v in options.items() if v is not None}}
         self.vocabulary = oc.Vocabulary.from_tokenizer(tokenizer, size, eos_ids)
         self.compiler = oc.Compiler(self.vocabulary, limits=limits, isolate=True, **options)
-        self.compiler.json_schema("true")  # Bad options stop the server now, and not each request later.
         self.validates = validates
         self.metrics = metrics()
 
