@@ -10,7 +10,7 @@ ARGS ?=
 DEV = $(ENVS)/dev/bin
 INSTALL = -m uv pip install --quiet --no-deps --no-build-isolation
 
-.PHONY: serve test test-servers test-sanitizers lint bench bench-engines fuzz clean
+.PHONY: serve test test-install test-servers test-sanitizers lint bench bench-engines fuzz clean
 .PRECIOUS: $(ENVS)/%/ready
 
 $(ENVS)/%/ready: pyproject.toml tools/environment.py $(wildcard tools/cpu/vllm/*/*.py)
@@ -29,6 +29,9 @@ serve: install-$(ENGINE)
 
 test: build-dev
 	$(DEV)/pytest $(ARGS)
+
+test-install: build-dev
+	$(DEV)/pytest tests/installed $(ARGS)
 
 test-servers: test-vllm test-sglang
 

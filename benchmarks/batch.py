@@ -19,7 +19,7 @@ _DRAFTS, _STEPS = 4, 8
 
 def _sequences(settings: Namespace) -> list[tuple[oc.Constraint, Any, list[int]]]:
     compiler, tokenizer = oc.Compiler(tokens.vocabulary()), peers.llguidance_tokenizer(tokens.LLAMA)
-    found = []
+    found: list[tuple[oc.Constraint, Any, list[int]]] = []
     for case in cases.distinct_schemas(settings, 1000):
         ids = tokens.encoding().encode_ordinary(case.texts[0] if case.texts else "")
         with suppress(ValueError):

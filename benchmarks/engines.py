@@ -25,7 +25,7 @@ _STEPS = 30
 
 
 def _compare(tokenizer: Any, starters: dict[str, Callable[[list[str]], Callable[[list[int]], Any]]]) -> str:
-    """A starter takes each sequence's schema, and gives a function that masks the batch and commits a token for each."""
+    """A starter takes each sequence's schema, and gives a function that masks the batch and commits its tokens."""
     corpus = [(case.spec, tokenizer.encode(case.texts[0])) for case in cases.corpus("schemas")]
     rows = []
     for count in (1, 32, 256):

@@ -30,7 +30,7 @@ def _gaps(client: Any) -> list[float]:
 
 
 def _pester(client: Any, done: Event, first: int) -> int:
-    """Send what is refused, and hang up on some. What compiles would join the batch, and slow it as any request does."""
+    """Send what is refused, and hang up on some. What compiles would join the batch and slow it, as all do."""
     refused = [hostile.nested_regex, hostile.many_any_ofs, hostile.overlapping_one_of, hostile.idle_cycle]
     refused += [hostile.near_twin, hostile.billion_unique_items, hostile.billion_contained, hostile.nested_grammar]
     count = 0

@@ -53,11 +53,12 @@ def _jobs(logits: Any, masks: Any) -> dict[str, Callable[[], Any]]:
     if logits.is_cuda and find_spec("vllm"):
         jobs["vLLM"] = _vllm_kernel(logits, host)
     jobs["plain fill"] = partial(logits.fill_, 0)
-    return (
-        {name: lambda job=job: (job(), torch.cuda.synchronize()) for name, job in jobs.items()}
-        if logits.is_cuda
-        else jobs
-    )
+    return {name: partial(_waited_for, job) for name, job in jobs.items()} if logits.is_cuda else jobs
+
+
+def _waited_for(job: Callable[[], Any]) -> None:
+    job()
+    torch.cuda.synchronize()
 
 
 def run(settings: Namespace) -> str:

@@ -82,7 +82,8 @@ def soak(settings: Namespace) -> str:
     small = oc.Compiler(vocabulary, limits=oc.Limits(cache_bytes=2 << 20, table_bytes=8 << 20))
 
     def work(first: int) -> int:
-        rng, fresh, alive, compared = random.Random(first), oc.Compiler(vocabulary), [], 0
+        rng, fresh, compared = random.Random(first), oc.Compiler(vocabulary), 0
+        alive: list[tuple[Any, oc.Guide, list[int]]] = []
         for number in range(first, first + 2500):
             text = {"type": "string", "pattern": f"^k{number % 5000}[a-f]{{1,{number % 7 + 1}}}$"}
             schema = {"type": "object", "properties": {f"p{number}": {"items": text, "uniqueItems": True}}}

@@ -67,5 +67,6 @@ def run(settings: Namespace) -> str:
     binding = ", and ".join(f"{times[name] / 1000:.0f} ms for `{name}`" for name in jobs)
     return (
         f"{table(['mean step, µs', 'without the rule', 'with it', 'cost'], rows)}\n\n"
-        f"Binding 100,000 strings takes {binding}. `json.loads` and `sorted` take {times['baseline'] / 1000:.0f} ms on them."
+        f"Binding 100,000 strings takes {binding}. "
+        f"`json.loads` and `sorted` take {times['baseline'] / 1000:.0f} ms on them."
     )

@@ -13,7 +13,10 @@ import oc_backend as oc
 
 LLAMA = 128_256
 SPECIALS = 256
-_PIECES = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+_PIECES = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 
 
 @cache
@@ -31,7 +34,7 @@ def encoding(size: int = LLAMA) -> tiktoken.Encoding:
 
 @cache
 def text_tokens(size: int = LLAMA) -> list[bytes]:
-    return encoding(size).decode_tokens_bytes(range(size - SPECIALS))
+    return list(encoding(size).decode_tokens_bytes(range(size - SPECIALS)))
 
 
 def vocabulary(size: int = LLAMA) -> oc.Vocabulary:

@@ -96,8 +96,12 @@ PROBES = [*"aAkKsSzZ059_-]^[&~\\/ \t\n\r\v\0\b\x1f\x85\xa0éÉßαΩςжЖ٣晴\
 
 @pytest.mark.parametrize(
     "pattern",
-    [r".", r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"[^\s]", r"[\w-]", r"[\d\-a]", r"[a\]]", r"[+--]", r"\cJ", r"\x41", r"\u00e9", r"\p{L}", r"\P{Lu}", r"\p{Letter}", r"\p{Nd}", r"\p{Script=Greek}", r"[^\p{L}\d]", r"🐙", r"[🐀-🐿]", r"\/", r"\t", r"\v", r"[\b]"],
-)
+    [
+        r".", r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"[^\s]", r"[\w-]", r"[\d\-a]", r"[a\]]", r"[+--]",
+        r"\cJ", r"\x41", r"\u00e9", r"\p{L}", r"\P{Lu}", r"\p{Letter}", r"\p{Nd}", r"\p{Script=Greek}",
+        r"[^\p{L}\d]", r"🐙", r"[🐀-🐿]", r"\/", r"\t", r"\v", r"[\b]",
+    ],
+)  # fmt: skip
 def test_schema_classes_agree_with_jsonschema_rs(pattern):
     validator = jsonschema_rs.validator_for({"pattern": f"^{pattern}$"})
     expression = parse_ecma(f"^{pattern}$", LIMITS)
@@ -106,8 +110,13 @@ def test_schema_classes_agree_with_jsonschema_rs(pattern):
 
 @pytest.mark.parametrize(
     "pattern",
-    [r"\p{Greek}", r"\pL", r"\p{^Lu}", r"\p{sc=Han}", r"\p{Emoji}", r"(?u)\w", r"(?u)\d", r"(?u)\W", r"(?iu)k", r"(?iu)[^s]", r"(?i)é", r"(?i)[α-ω]", r"(?i)Ж", r"[]a]", r"[^]a]", r"[[:upper:]&&[A-K]]", r"[\p{L}--\p{Ll}]", r"[[a-z]~~[k-s]]", r"[\p{L}&&[^\p{Latin}]]", r"\N{OCTOPUS}", r"\U0001F419", r"\101", r"\0", r"(?s).", r"(?P<name>a)", r"(?<name>a)", r"a(?#note)", r"(?x)a#note", r"(?a)\s"],
-)
+    [
+        r"\p{Greek}", r"\pL", r"\p{^Lu}", r"\p{sc=Han}", r"\p{Emoji}", r"(?u)\w", r"(?u)\d", r"(?u)\W",
+        r"(?iu)k", r"(?iu)[^s]", r"(?i)é", r"(?i)[α-ω]", r"(?i)Ж", r"[]a]", r"[^]a]", r"[[:upper:]&&[A-K]]",
+        r"[\p{L}--\p{Ll}]", r"[[a-z]~~[k-s]]", r"[\p{L}&&[^\p{Latin}]]", r"\N{OCTOPUS}", r"\U0001F419", r"\101",
+        r"\0", r"(?s).", r"(?P<name>a)", r"(?<name>a)", r"a(?#note)", r"(?x)a#note", r"(?a)\s",
+    ],
+)  # fmt: skip
 def test_classes_and_flags_agree_with_the_regex_package(pattern):
     oracle = regex.compile(f"(?V1-f){pattern}")
     expression = parse(pattern, LIMITS)

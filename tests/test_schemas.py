@@ -25,7 +25,11 @@ NULL = {"type": "null"}
         ({"items": [NULL], "additionalItems": False}, ["[null]"], ["[null,null]", "[1]"]),
         ({"dependencies": {"a\n": ["b"]}}, ['{"b":1}', '{"a\\n":1,"b":1}'], ['{"a\\n":1}']),
         ({"type": "string", "nullable": True}, ["null"], ["1"]),
-        ({"$id": "urn:x:a", "$defs": {"b": {"$id": "urn:x:b", "$anchor": "n", **NULL}}, "$ref": "urn:x:b#n"}, ["null"], ["1"]),
+        (
+            {"$id": "urn:x:a", "$defs": {"b": {"$id": "urn:x:b", "$anchor": "n", **NULL}}, "$ref": "urn:x:b#n"},
+            ["null"],
+            ["1"],
+        ),
         ({"$dynamicAnchor": "n", "type": "array", "items": {"$dynamicRef": "#n"}}, ["[[]]"], ["[1]"]),
         ({"$defs": {"a/b%": NULL, "unused": {"minLength": "3"}}, "$ref": "#/$defs/a~1b%25"}, ["null"], ["1"]),
         ({"type": "integer", "format": "int32"}, ["2147483647"], ["2147483648", "1.0", "01", "-0"]),
@@ -34,11 +38,19 @@ NULL = {"type": "null"}
         ({"maxLength": 1}, ['"\\ud83d\\ude00"', '"\\u00E9"', '"\\/"'], ['"\\ud83d"', '"\\ude00"', '"\t"', '"ab"']),
         ({"enum": ["\ud800", "\x01é"]}, ['"\\u0001é"'], ['"\\ud800"']),
         (True, ['{\n  "a": [ 1 ]\n}'], [" 1", "1 ", "[  1]", "[\n\n1]", "[\n" + " " * 65 + "]"]),
-        ({"allOf": [{"properties": {"b": NULL}}], "properties": {"a": NULL}, "required": ["z"]}, ['{"b":null,"a":null,"z":1,"y":1}'], ['{"a":null,"b":null,"z":1}', '{"y":1,"z":1}']),
+        (
+            {"allOf": [{"properties": {"b": NULL}}], "properties": {"a": NULL}, "required": ["z"]},
+            ['{"b":null,"a":null,"z":1,"y":1}'],
+            ['{"a":null,"b":null,"z":1}', '{"y":1,"z":1}'],
+        ),
         ({"minProperties": 2}, ['{"a":1,"b":1}'], ['{"a":1,"a":1}', '{"a":1}']),
-        ({"uniqueItems": True}, ["[9007199254740993,9007199254740992]", "[1,true]"], ["[1e2,100]", "[0.1,0.10000000000000001]"]),
+        (
+            {"uniqueItems": True},
+            ["[9007199254740993,9007199254740992]", "[1,true]"],
+            ["[1e2,100]", "[0.1,0.10000000000000001]"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_examples(compiler, schema, accept, reject):
     check_texts(compiler.json_schema(schema), accept, reject)
 

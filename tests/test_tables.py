@@ -30,7 +30,9 @@ def random_constraint(compiler, rng):
     test = rng.choice([{"pattern": pattern}, {"pattern": pattern}, {"not": {"pattern": pattern}}, {}])
     string = {"type": "string", **test, **lengths}
     shapes = [{"type": "array", "items": string, "uniqueItems": True, "minItems": 1}, string, string]
-    return compiler.json_schema(rng.choice([*shapes, {"type": "object", "propertyNames": string}]), whitespace="compact")
+    return compiler.json_schema(
+        rng.choice([*shapes, {"type": "object", "propertyNames": string}]), whitespace="compact"
+    )
 
 
 @pytest.mark.parametrize("longest", [4, 24])

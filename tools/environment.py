@@ -94,7 +94,11 @@ def install_engine(environment: Environment, name: str) -> None:
     environment.uv(*wanted, *engine.torch, engine.also)
     if name == "vllm":
         with TemporaryDirectory() as folder:  # Building would leave files in the checkout.
-            environment.uv("--reinstall-package", "oc-cpu-platform", str(shutil.copytree(ROOT / "tools" / "cpu" / name, Path(folder) / name)))
+            environment.uv(
+                "--reinstall-package",
+                "oc-cpu-platform",
+                str(shutil.copytree(ROOT / "tools" / "cpu" / name, Path(folder) / name)),
+            )
 
 
 def main(name: str, folder: str) -> None:

@@ -48,13 +48,16 @@ def variables(engine: str) -> dict[str, str]:
     return {**inherited, **_LOOPBACK, **cpu}
 
 
+def device_arguments(engine: str) -> list[str]:
+    return [] if has_gpu() else _CPU_ARGUMENTS[engine].split()
+
+
 def command(engine: str, model: str, port: int, arguments: Sequence[str]) -> list[str]:
     words = [str(Path(sys.executable).with_name(engine)), "serve"]
     words += [model] if engine == "vllm" else ["--model-path", model]
     if not any("structured-outputs-config.backend" in word for word in arguments):
         words += ["--guided-decoding-backend" if engine == "vllm" else "--grammar-backend", "oc"]
-    cpu = [] if has_gpu() else _CPU_ARGUMENTS[engine].split()
-    return [*words, "--host", "127.0.0.1", "--port", str(port), *cpu, *arguments]
+    return [*words, "--host", "127.0.0.1", "--port", str(port), *device_arguments(engine), *arguments]
 
 
 @contextmanager
@@ -95,7 +98,8 @@ def request_to_paste(model: str, port: int) -> str:
         "messages": [{"role": "user", "content": "Plan a short trip."}],
         "response_format": {"type": "json_schema", "json_schema": {"name": "trip", "schema": SCHEMA}},
     }
-    return f"curl -s http://127.0.0.1:{port}/v1/chat/completions -H 'Content-Type: application/json' -d '{json.dumps(body)}'"
+    url = f"http://127.0.0.1:{port}/v1/chat/completions"
+    return f"curl -s {url} -H 'Content-Type: application/json' -d '{json.dumps(body)}'"
 
 
 def main(engine: str, model: str, port: str, *arguments: str) -> int:

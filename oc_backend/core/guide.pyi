@@ -10,6 +10,7 @@ from oc_backend.refusal import Refusal
 
 @final
 class Guide:
+    def __init__(self, *args: Any, **kwargs: Any) -> None: ...
     @property
     def error(self) -> ConstraintError | None: ...
     @property

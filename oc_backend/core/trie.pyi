@@ -3,6 +3,7 @@ from typing import final
 from oc_backend.vocabulary import Vocabulary
 
 CONTINUATIONS: bytes
+__pyx_capi__: dict[str, object]
 
 @final
 class Tokens:

@@ -1,5 +1,6 @@
 """Questions that front ends ask about an expression's language. They share one store, which is renewed when full."""
 
+cimport cython
 from libc.math cimport log2
 from libcpp.vector cimport vector
 
@@ -15,6 +16,7 @@ from oc_backend.errors import LimitError
 cdef size_t STORE_BYTES = 32 << 20
 
 
+@cython.final
 cdef class Store:
     """The GIL guards it: no question runs Python code while it changes the expressions."""
 

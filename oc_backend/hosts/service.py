@@ -13,7 +13,7 @@ from oc_backend.settings import read_settings
 
 
 class Service:
-    """One for each tokenizer in a process. One that only `validates` requests counts their refusals and nothing else."""
+    """One for each tokenizer in a process. One that only `validates` requests counts nothing but refusals."""
 
     def __init__(
         self, tokenizer: Any, size: int, eos_ids: Iterable[int] | None = None, validates: bool = False, **options: Any

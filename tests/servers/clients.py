@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jsonschema_rs
 import openai
 
+KEY = "for-tests"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NGRAM = [
     "--speculative-config",
@@ -38,7 +39,7 @@ def together(function, inputs):
 class Client:
     def __init__(self, engine, port, log):
         self.engine, self.url, self.log = engine, f"http://127.0.0.1:{port}", log
-        self.openai = openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0, timeout=600)
+        self.openai = openai.OpenAI(base_url=f"{self.url}/v1", api_key=KEY, max_retries=0, timeout=600)
 
     def chat(self, prompt="Answer briefly.", schema=None, **settings):
         if schema is not None:

@@ -1,15 +1,19 @@
 """Real servers, started on loopback by the module that needs them. Run these with `make test-servers`."""
 
 import json
+import os
 import shutil
 import socket
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import openai
 import psutil
 import pytest
 import serve
-from clients import MODEL, Client
+from clients import KEY, MODEL, Client
+from manual import ROOT
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -56,16 +60,29 @@ def listening(pid):
 @pytest.fixture(scope="session")
 def start(engine, tmp_path_factory):
     @contextmanager
-    def started(model, *arguments, **variables):
+    def started(model, *arguments, deployed=False, **variables):
+        """A `deployed` server is started by the images' entry point, with an API key."""
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         path = tmp_path_factory.mktemp(engine) / "server.log"
-        words = serve.command(engine, model, port, ["--served-model-name", MODEL, *arguments])
+        arguments = ["--served-model-name", MODEL, *arguments]
+        words = serve.command(engine, model, port, arguments)
+        if deployed:
+            words = [str(ROOT / "deploy" / "serve.sh"), engine, model, *serve.device_arguments(engine), *arguments]
+            variables |= {
+                "PORT": str(port),
+                "API_KEY": KEY,
+                "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            }
         with path.open("wb") as log:
             try:
                 with serve.running(engine, words, port, log, **variables) as server:
                     assert listening(server.pid) == {"127.0.0.1"} or serve.has_gpu()
-                    yield Client(engine, port, path)
+                    client = Client(engine, port, path)
+                    if deployed:
+                        with pytest.raises(openai.AuthenticationError):
+                            client.openai.with_options(api_key="wrong").models.list()
+                    yield client
             except RuntimeError as error:
                 raise RuntimeError(f"{error}\n{path.read_text()[-6000:]}") from None
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import hostile
 import jsonschema_rs
+import manual
 import openai
 import pytest
 import serve
@@ -48,6 +49,12 @@ def test_the_request_that_make_serve_prints(server):
     command = serve.request_to_paste(MODEL, int(server.url.rpartition(":")[2]))
     answer = json.loads(subprocess.run(command, shell=True, capture_output=True, check=True).stdout)
     jsonschema_rs.validate(serve.SCHEMA, json.loads(answer["choices"][0]["message"]["content"]))
+
+
+def test_the_examples_in_the_engines_page(server):
+    code = "\n".join(manual.blocks(manual.ROOT / "docs" / f"{server.engine}.md", "python"))
+    assert "127.0.0.1:8000" in code
+    exec(code.replace("http://127.0.0.1:8000", server.url), {})
 
 
 def test_a_flat_schema_and_the_same_prompt_without_it(server):

@@ -5,7 +5,7 @@ from clients import FLAT, parsed
 
 def test_reasoning_and_compact_json(start, thinking_model):
     with start(
-        thinking_model, "--reasoning-parser", "deepseek-r1", "--constrained-json-disable-any-whitespace"
+        thinking_model, "--reasoning-parser", "deepseek-r1", "--constrained-json-disable-any-whitespace", deployed=True
     ) as server:
         choices = server.chat(schema=FLAT, logit_bias={4: 13}, temperature=1, n=6, max_tokens=400).choices
         for choice in choices:

@@ -1,6 +1,7 @@
 """What only vLLM has: its request settings, its other APIs, speculation with reasoning, and several processes."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import jsonschema_rs
 import pytest
 import serve
 from clients import FLAT, MODEL, NGRAM, closed, parsed, together
+from manual import ROOT
 
 TOOL = {"type": "function", "function": {"name": "turn", "parameters": FLAT, "strict": True}}
 END_OF_REASONING = 4
@@ -118,8 +120,16 @@ class TestSpeculation:
         assert 0 < accepted < server.metric("vllm:spec_decode_num_draft_tokens_total")
 
 
+def flags_of(overlay):
+    flags = re.findall(
+        r"value: (--[^}]+)", (ROOT / "deploy" / "kubernetes" / overlay / "kustomization.yaml").read_text()
+    )
+    assert flags
+    return flags
+
+
 def test_tensor_parallel(start):
-    with start("openai-community/gpt2", "--tensor-parallel-size", "2") as server:
+    with start("openai-community/gpt2", *flags_of("tensor-parallel"), deployed=True) as server:
         settings = {
             "model": MODEL,
             "prompt": "JSON:",
@@ -131,7 +141,7 @@ def test_tensor_parallel(start):
 
 
 def test_data_parallel(start, model_folder):
-    with start(model_folder, "--data-parallel-size", "2", "--data-parallel-address", "127.0.0.1") as server:
+    with start(model_folder, *flags_of("data-parallel"), deployed=True) as server:
         for answer in together(lambda seed: server.chat(schema=FLAT, temperature=1, seed=seed), range(8)):
             parsed(FLAT, answer.choices[0])
         assert server.log.read_text().count("applies masks with the oc kernel") == 2

@@ -192,7 +192,8 @@ class GbnfReader(Reader):
         source = self.source
         kind, defaults = _MACROS[name]
         misused = source.malformed(f"{name} does not take these arguments", at)
-        values, named = [], dict(defaults)
+        values: list[Any] = []
+        named = dict(defaults)
         while not self.accept(")"):
             keyword, value = source.take(_KEYWORD), self.value()
             if type(value) is not (type(defaults.get(keyword[1])) if keyword else kind):

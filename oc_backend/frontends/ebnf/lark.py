@@ -385,10 +385,9 @@ class LarkReader(Reader):
                 if source.depth == depth:
                     break
         try:
-            value: dict[str, Any]
             value, source.at = json.JSONDecoder().raw_decode(source.text, start)
         except json.JSONDecodeError as error:
             raise source.malformed(f"invalid JSON: {error.msg}", error.pos) from None
         except (ValueError, RecursionError):
             raise source.malformed("this JSON is too deep, or holds too long a number", start) from None
-        return value
+        return dict(value)

@@ -23,7 +23,7 @@ AMPLE = 2**32 - 2  # more values than any side memory holds
 def _is_wide(shape: Numbers) -> bool:
     if shape.not_steps or (shape.step and not 2**-10 < shape.step < 2**10):
         return False
-    ends = [abs(bound[0]) for bound in (shape.low, shape.high) if bound]
+    ends = [numbers.magnitude(bound[0]) for bound in (shape.low, shape.high) if bound]
     if max(ends, default=0) > (2**64 if shape.whole and not shape.step else 2**32):
         return False
     if not (shape.low and shape.high):
@@ -31,7 +31,7 @@ def _is_wide(shape: Numbers) -> bool:
     span = shape.high[0] - shape.low[0]
     if shape.whole or shape.step:
         return span >= AMPLE * numbers.common_multiple(shape.step or 1, 1 if shape.whole else shape.step or 1)
-    return span * 2**18 > max(*ends, 2**-100)
+    return span * 2**18 > max(ends) and span > 2**-100
 
 
 class Counter:
@@ -52,15 +52,15 @@ class Counter:
             if member is False:
                 self._ample[path.popitem()[0]] = False
                 members.pop()
-            elif member is None or member in path or self._ample.get(member):
+            elif not isinstance(member, Node) or member in path or self._ample.get(member):
                 self._ample.update(dict.fromkeys(path, True))
-            elif isinstance(member, Node) and member not in self._ample:
+            elif member not in self._ample:
                 path[member] = None
                 members.append(self._members(plans[member]))
         return self._ample[root]
 
     def _members(self, plan: Plan | None) -> Iterator[Node | None]:
-        """The nodes whose every value makes a value of this plan, and None for a scalar or a key of its own to spare."""
+        """The nodes whose every value makes a value of this plan, and None where it has plenty of its own."""
         solver = self.solver
         if plan is None or any(map(_is_wide, plan.numbers)):
             yield None

@@ -135,9 +135,7 @@ _SOURCES = {
     "iri": _Source(_uri(_UCS, relative=False), _SCHEME + _WIDE_IRI, _IRI_NOTE),
     "iri-reference": _Source(_uri(_UCS, relative=True), _WIDE_IRI, "as `iri`"),
     "uri-template": _Source(_TEMPLATE, r"(?s)(?:.*\})?[^{]*", "ASCII only, and no dot in a variable's name"),
-    "uuid": _Source(
-        f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", r"(?i)(?:urn:uuid:)?[0-9a-f_{}\s-]{32,}", ""
-    ),
+    "uuid": _Source(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", r"(?i)(?:urn:uuid:)?[0-9a-f_{}\s-]{32,}", ""),
     "json-pointer": _Source(_POINTER, _POINTER, ""),
     "relative-json-pointer": _Source(
         rf"(?:0|[1-9]\d{{0,8}})(?:#|{_POINTER})", rf"\d+(?:[+-]\d+)?(?:#|{_POINTER})\n?", "no index shift such as `0+1`"

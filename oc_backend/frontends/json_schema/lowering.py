@@ -121,7 +121,11 @@ class Lowering:
         if key not in self._rules:
             array_plans, object_plans = plan.arrays, plan.objects
             # A live node that is one shape and nothing else needs no second look.
-            if len(array_plans) + len(object_plans) > 1 or node.form[:3] != (0, (), ()) or plan is not solver.plans[node]:
+            if (
+                len(array_plans) + len(object_plans) > 1
+                or node.form[:3] != (0, (), ())
+                or plan is not solver.plans[node]
+            ):
                 array_plans = [each for each in array_plans if arrays.is_possible(solver, each)]
                 object_plans = [each for each in object_plans if objects.is_possible(solver, each)]
             if not solver.options.additional_properties:

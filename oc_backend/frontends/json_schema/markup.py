@@ -1,7 +1,7 @@
 """Draws a tool's arguments in the markup of a model family, with the plans and frames that JSON uses.
 
-Strings are raw text up to a marker that they cannot hold. In the flat styles, any other value is JSON, with side memory.
-Side memory cannot follow markup itself, so a rule there is refused, and an undeclared key may repeat: parsers keep one
+Strings are raw text up to a marker that they cannot hold. In the flat styles, any other value is JSON, with side
+memory. That cannot follow markup itself, so a rule there is refused, and an undeclared key may repeat: parsers keep one
 of its values, each of which is valid.
 """
 

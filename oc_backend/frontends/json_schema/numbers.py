@@ -107,6 +107,10 @@ def _distinct(values: Iterator[Number]) -> Iterator[Number]:
             yield value.numerator if value.denominator == 1 else value
 
 
+def magnitude(value: Number) -> Number:
+    return value if value >= 0 else -value
+
+
 def common_multiple(one: Number, other: Number) -> Number:
     top, bottom = math.lcm(one.numerator, other.numerator), math.gcd(one.denominator, other.denominator)
     return top if bottom == 1 else Fraction(top, bottom)
@@ -177,7 +181,7 @@ def _integers(low: Bound, high: Bound, whole: bool) -> tuple[int, int]:
     """The least and the greatest integer that may be written as plain digits."""
 
     def least(bound: Bound) -> int | None:
-        if bound and bound[1] and not whole and 2**52 < abs(bound[0]) < _LARGEST_INTEGER:
+        if bound and bound[1] and not whole and 2**52 < magnitude(bound[0]) < _LARGEST_INTEGER:
             return max(int(_least_double(bound)), _above(bound, 1))
         return _above(bound, 1) if bound else None
 
@@ -219,7 +223,7 @@ def _range(low: Bound, high: Bound, whole: bool, compared: bool) -> list[Expr]:
 
 
 def _is_long(bound: Bound) -> bool:
-    return bound is not None and abs(bound[0]) > 10**EXACT_DIGITS
+    return bound is not None and magnitude(bound[0]) > 10**EXACT_DIGITS
 
 
 def _range_values(low: Bound, high: Bound, whole: bool) -> Iterator[Number]:
@@ -242,7 +246,7 @@ def _any_number() -> Expr:
 
 def _long_constant(value: Number, not_steps: tuple[Number, ...]) -> list[Expr]:
     """A fraction with more digits than a double holds, as it was given."""
-    size = abs(value)
+    size = magnitude(value)
     places = next((places for places in range(1, 400) if 10**places % size.denominator == 0), 0)
     if not_steps or not places or size > _LARGEST_INTEGER:
         return []

@@ -46,10 +46,10 @@ class Reader:
                 return ANY if schema else NEVER
             raise MalformedError(f"expected a schema, which is an object or a boolean, not {_shown(schema)}", where)
         if _BESIDE_TYPE.isdisjoint(schema):
-            name = schema.get("type", ANY)
-            if name is ANY:
+            if "type" not in schema:
                 return ANY
-            if type(name) is str and name in TYPE_NODES:
+            name: object = schema["type"]
+            if isinstance(name, str) and name in TYPE_NODES:
                 return TYPE_NODES[name]
         key = (id(schema), annotate)
         node = self._nodes.get(key)
@@ -121,7 +121,7 @@ class Reader:
         return self.algebra.form(self.node(schema, keywords.resource, where, annotate))
 
     def _combined(self, keywords: Keywords, own: Form, annotate: bool) -> Form:
-        """Keys are merged in order of appearance. Conditions and exclusions come last, where they have most to go on."""
+        """Keys are merged in order of appearance. Conditions and exclusions come last, with most to go on."""
         algebra, given, where = self.algebra, keywords.given, keywords.where
         parts: list[Form] = [own] if "properties" not in given else []
         slot = -1

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from oc_backend.frontends.json_schema.numbers import Bound, Number, common_multiple
+from oc_backend.frontends.json_schema.numbers import Bound, Number, common_multiple, magnitude
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import UNBOUNDED, Expr
 from oc_backend.limits import Limits
@@ -193,7 +193,7 @@ def other_numbers(shape: Numbers) -> list[Numbers]:
 def spellings(value: Number, whole: bool) -> list[str]:
     """How a listed number may be written."""
     if value.denominator == 1:
-        return [str(value)] if whole or abs(value) >= 2**53 else [str(value), f"{value}.0"]
+        return [str(value)] if whole or magnitude(value) >= 2**53 else [str(value), f"{value}.0"]
     shortest = repr(float(value))
     if "e" not in shortest:
         return [shortest]

@@ -242,17 +242,17 @@ class Scanner:
         at = self.at
         low = self._class_char(start)
         items = [low]
-        if self.pattern.startswith("-", self.at) and not self.pattern.startswith("-]", self.at):
-            if not self._at_operator():
-                self.at += 1
-                high = self._class_char(start)
-                if isinstance(low, int) and isinstance(high, int):
-                    if low > high:
-                        hint = "Swap its ends, or write \\- for a dash"
-                        raise self.malformed(f"the range {self.pattern[at : self.at]} runs backwards", at, hint)
-                    members.append((low, high))
-                    return
-                items += (ord("-"), high)
+        is_range = self.pattern.startswith("-", self.at) and not self.pattern.startswith("-]", self.at)
+        if is_range and not self._at_operator():
+            self.at += 1
+            high = self._class_char(start)
+            if isinstance(low, int) and isinstance(high, int):
+                if low > high:
+                    hint = "Swap its ends, or write \\- for a dash"
+                    raise self.malformed(f"the range {self.pattern[at : self.at]} runs backwards", at, hint)
+                members.append((low, high))
+                return
+            items += (ord("-"), high)
         for item in items:
             if isinstance(item, int):
                 members.append((item, item))

@@ -18,7 +18,7 @@ from oc_backend.core.batch import fill_bitmasks
 from oc_backend.core.guide import Guide
 
 
-class LogitsProcessor(transformers.LogitsProcessor):
+class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
     """Make one for each call of `generate`: it takes the first rows that it sees to be the prompts."""
 
     def __init__(self, constraint: Constraint, stop_ids: Iterable[int] | None = None) -> None:
@@ -57,7 +57,7 @@ class LogitsProcessor(transformers.LogitsProcessor):
     def _closest(self, row: Any) -> Guide:
         width = min(len(row), self._tokens.shape[1])
         shared = (self._tokens[:, :width] == row[:width]).cumprod(axis=1).sum(axis=1)
-        guide = self._guides[shared.argmax()].fork()
+        guide = self._guides[int(shared.argmax())].fork()
         guide.rollback(max(guide.token_count - int(shared.max()), 0))
         return guide
 

@@ -78,7 +78,7 @@ class Backend(StructuredOutputBackend):  # type: ignore[misc]
 
 
 def _backend(vllm_config: Any, tokenizer: Any, service: Service) -> Backend:
-    return Backend(vllm_config, tokenizer, vllm_config.model_config.get_vocab_size(), service)  # type: ignore[call-arg]
+    return Backend(vllm_config, tokenizer, vllm_config.model_config.get_vocab_size(), service)
 
 
 def start(original: Callable[..., None], self: Any, vllm_config: Any) -> None:
