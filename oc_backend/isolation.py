@@ -23,7 +23,7 @@ from oc_backend.core.tables import Tables
 from oc_backend.errors import ConstraintError, LimitError
 from oc_backend.frontends.json_schema.plans import NeedsImports
 from oc_backend.grammar import languages
-from oc_backend.grammar.form import Kind
+from oc_backend.grammar.form import Grammar, Kind
 from oc_backend.limits import Limits
 from oc_backend.sources import Lowered, Source
 
@@ -51,16 +51,23 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
         quick = quick_limits(limits)
         try:
             lowered = sources.lower(source, quick, find)
-            for lexeme in (terminal[0] for terminal in lowered.grammar.terminals):
-                if lexeme and lexeme[0] == Kind.PATTERN:
-                    languages.is_empty(lexeme[1], quick, *lexeme[3:])
-            return lowered
+            if _pattern_work(lowered.grammar, quick) <= quick.compile_work:
+                return lowered
         except LimitError:
             pass
     result = _elsewhere(pickle.dumps((source, limits)))
     if isinstance(result, Exception):
         raise result
     return result
+
+
+def _pattern_work(grammar: Grammar, limits: Limits) -> int:
+    """What loading the grammar's own patterns takes, as far as the limit."""
+    work = 0
+    for lexeme in (terminal[0] for terminal in grammar.terminals):
+        if lexeme and lexeme[0] == Kind.PATTERN and work <= limits.compile_work:
+            work += languages.cost(lexeme[1], limits, *lexeme[3:])
+    return work
 
 
 def _elsewhere(request: bytes) -> Lowered | Exception:

@@ -25,7 +25,7 @@ class Limits:
     import_values: int = _limit(2_000_000, "values in one request's imports")
     readings: int = _limit(20_000, "ways to read the output that are open at once")
     chart_items: int = _limit(100_000, "parser items at one position of the output")
-    step_work: int = _limit(2_000_000, "bytes tried for one mask or token while looking ahead for stateful rules")
+    step_work: int = _limit(2_000_000, "parser steps for one position, and bytes tried ahead for one mask")
     memory_bytes: int = _limit(256 * MIB, "side memory of one guide")
     cache_bytes: int = _limit(256 * MIB, "compiled constraints kept for reuse")
     table_bytes: int = _limit(256 * MIB, "mask tables that a compiler's constraints share")

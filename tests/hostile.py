@@ -61,6 +61,16 @@ def near_twin():
     return "json_schema", json.dumps({"type": "string", "pattern": "a.{40}$", "not": {"pattern": "a.{39}$"}})
 
 
+def many_costly_patterns():
+    patterns = [{"type": "string", "pattern": f"a.{{11}}{index}$", "not": {"pattern": "b"}} for index in range(2000)]
+    return "json_schema", json.dumps({"prefixItems": patterns})
+
+
+def many_costly_terminals():
+    terminals = "".join(f"\nT{index}: /.*a.{{11}}{index}/ & ~/.*b.*/" for index in range(2000))
+    return "grammar", "start: " + " ".join(f"T{index} start?" for index in range(2000)) + terminals
+
+
 def tiny_step():
     return "json_schema", json.dumps({"type": "number", "multipleOf": 1e-300})
 

@@ -15,6 +15,8 @@ REFUSED = {
     "idle_cycle": "refers to itself",
     "negated_twin": "no value",
     "near_twin": "automaton_states",
+    "many_costly_patterns": "compile_work",
+    "many_costly_terminals": "compile_work",
     "billion_unique_items": "compile_work",
     "billion_contained": "compile_work",
 }

@@ -44,7 +44,7 @@ cdef int run(Guide guide, Job* job, const int* drafts, const Py_buffer* view, Py
 
 @cython.final
 cdef class Batch:
-    cdef list guides
+    cdef list guides  # They stay alive whatever happens to the caller's list.
     cdef vector[Job] jobs
     cdef vector[int] drafts
     cdef Py_buffer view
@@ -119,7 +119,7 @@ def fill_bitmasks(guides, bitmask, drafts=None, *, starts=None, threads=None):
     """
     cdef Batch batch = Batch()
     cdef Py_ssize_t count = len(guides), rows, i
-    cdef Guide guide
+    cdef Job job
     for name, given in (("drafts", drafts), ("starts", starts)):
         if given is not None and len(given) != count:
             raise ValueError(f"there are {count} guides, but {name} has {len(given)} entries")
@@ -137,9 +137,10 @@ def fill_bitmasks(guides, bitmask, drafts=None, *, starts=None, threads=None):
         else:
             pool.run(batch.work, i if threads is None else min(i, threads))
     finally:
-        for guide in batch.guides:
-            guide.rewind(guide.tokens.size())
-            guide.busy = False
+        for job in batch.jobs:
+            if job.guide:
+                (<Guide>job.guide).rewind(job.token_count)
+                (<Guide>job.guide).busy = False
         PyBuffer_Release(&batch.view)
 
 

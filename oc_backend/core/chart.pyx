@@ -33,12 +33,15 @@ cdef class Chart(Machine):
     cdef int add(self, int state, int frame, int link) except -1 nogil:
         cdef Item item = Item(state, 0 if self.network.places[state].tail else frame, link)
         cdef size_t slot = self.slots[state], count = self.crowded.ends.size()
+        self.work += 1
+        if self.work > max(self.most_work, self.most_items):
+            self.refuse("step_work")
         if slot >= self.items.size() or self.items[slot].state != state:
             self.slots[state] = self.items.size()
         elif is_same(self.items[slot], item) or <size_t>intern(&self.crowded, <int*>&item, 3) < count:
             return 0
         if self.items.size() >= self.most_items:
-            self.overflow()
+            self.refuse("chart_items")
         self.items.push_back(item)
         return 0
 
@@ -52,6 +55,7 @@ cdef class Chart(Machine):
         cdef int frame = self.frames.after(terminal, source.frame) if acts else 0, i, at, end, link
         cdef const Item* items = <Item*>sequence_of(&self.sets, source.position)
         self.items.clear()
+        self.work = 0
         truncate(&self.crowded, 0)
         for i in range(length_of(&self.sets, source.position) // 3):
             if acts and items[i].frame != source.frame:
@@ -111,7 +115,7 @@ cdef class Chart(Machine):
             sort(self.kept.begin(), self.kept.end(), is_before)
             self.kept.erase(unique(self.kept.begin(), self.kept.end(), is_same), self.kept.end())
             if self.kept.size() > self.most_items:
-                self.overflow()
+                self.refuse("chart_items")
         position = intern(&self.sets, <int*>self.kept.data(), 3 * self.kept.size())
         if <size_t>position < self.positions.size():
             return position

@@ -48,6 +48,7 @@ cdef struct Pattern:
     State* state  # NULL if it has no text but the empty one
     int least
     int most
+    int work  # what loading it counts toward `compile_work`
     bint nullable
     ByteSet alphabet  # holds every byte of every text; empty for a JSON string
 

@@ -205,7 +205,7 @@ cdef class Lexicon:
             node = self.expressions.load(expression)
             if encoding != AS_TEXT:
                 node = self.expressions.loosen(node, &pattern.least, &pattern.most)
-            node = settle(self.expressions, node, &pattern.least, &pattern.most, self.limits)
+            node = settle(self.expressions, node, &pattern.least, &pattern.most, &pattern.work, self.limits)
             facts = self.expressions.facts[node]
             if encoding == AS_TEXT:
                 find_alphabet(self.expressions, node, &pattern.alphabet)

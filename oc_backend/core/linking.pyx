@@ -47,6 +47,11 @@ cdef int load_lexeme(Network network, Terminal* terminal, tuple lexeme, slots, b
         terminal.pattern, terminal.quoted = network.tables.lexicon.load(lexeme, &pattern), lexeme[2] != AS_TEXT
         terminal.state, terminal.least, terminal.most = pattern.state, pattern.least, pattern.most
         nullable[0] = pattern.nullable
+        if pattern.work and terminal.pattern not in network.charged:
+            network.charged.add(terminal.pattern)
+            network.work += pattern.work
+            if network.work > network.tables.lexicon.limits.compile_work:
+                raise network.tables.lexicon.limits.exceeded("compile_work", hint="Use fewer intricate patterns")
         if not pattern.state:
             return False
         terminal.starts = row_of(network.tables.lexicon, pattern.state).bytes_

@@ -11,6 +11,7 @@ cdef struct Start:
     int frame
     int position
     int next  # the position after it, or -1 until asked for
+    int cost  # the work of finding it, which counts each time that it is used
     int state  # one that it is read from, for messages
 
 
@@ -30,6 +31,8 @@ cdef class Machine:
     cdef Interner word_keys
     cdef vector[int] word_positions
     cdef size_t most_items
+    cdef size_t most_work
+    cdef size_t work  # of the last move
 
     cdef int begin(self) except -1 nogil
     cdef int move(self, int start, int terminal) except -1 nogil
@@ -37,12 +40,12 @@ cdef class Machine:
     cdef size_t nbytes(self) noexcept nogil
     cdef int offer(self, int position, int terminal, int frame, int state) except -1 nogil
     cdef int shift_word(self, int start, int word) except -1 nogil
-    cdef int overflow(self) except -1 with gil
+    cdef int refuse(self, const char* limit) except -1 with gil
 
 
 cdef inline int shift(Machine machine, int start) except -1 nogil:
     cdef int position = machine.starts[start].next
     if position < 0:
         position = machine.move(start, machine.starts[start].terminal)
-        machine.starts[start].next = position
+        machine.starts[start].next, machine.starts[start].cost = position, machine.work // 16
     return position

@@ -13,6 +13,7 @@ cdef class Machine:
         self.network = network
         self.frames = Frames(network)
         self.most_items = network.tables.lexicon.limits.chart_items
+        self.most_work = network.tables.lexicon.limits.step_work
 
     cdef int begin(self) except -1 nogil:
         """The position before any text."""
@@ -37,7 +38,7 @@ cdef class Machine:
         cdef const Terminal* entry = &self.network.terminals[terminal]
         if entry.action == NO_ACTION or self.frames.allows(entry, frame):
             self.listed.push_back(self.starts.size())
-            self.starts.push_back(Start(terminal, frame, position, -1, state))
+            self.starts.push_back(Start(terminal, frame, position, -1, 0, state))
             self.positions[position].end = self.listed.size()
             add_bytes(&self.positions[position].bytes_, &entry.starts)
         return 0
@@ -52,5 +53,5 @@ cdef class Machine:
         intern(&self.word_keys, key, 2)
         return position
 
-    cdef int overflow(self) except -1 with gil:
-        raise self.network.tables.lexicon.limits.exceeded("chart_items", hint="Make the grammar less ambiguous")
+    cdef int refuse(self, const char* limit) except -1 with gil:
+        raise self.network.tables.lexicon.limits.exceeded(limit.decode())

@@ -99,6 +99,8 @@ cdef class Network:
     cdef vector[int] rules  # the start states that can be reached; the first is that of a rule that nothing calls
     cdef bint needs_memory
     cdef bint reads_tokens
+    cdef set charged  # the patterns that count toward `work`
+    cdef size_t work
     cdef list pieces
     cdef list check_sources
     cdef list shape_sources

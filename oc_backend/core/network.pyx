@@ -11,7 +11,7 @@ from bisect import bisect_right
 @cython.final
 cdef class Network:
     def __cinit__(self, Tables tables):
-        self.tables = tables
+        self.tables, self.charged = tables, set()
         self.pieces, self.check_sources, self.shape_sources = [], [], []
 
     cdef str origin(self, int state):

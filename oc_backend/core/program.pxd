@@ -21,7 +21,6 @@ cdef class Program:
     cdef int origin  # the start of the thread that stands before any text
     cdef size_t charged
     cdef size_t most_readings
-    cdef size_t most_work
     cdef size_t most_memory
     cdef readonly object limits
     cdef readonly str tier

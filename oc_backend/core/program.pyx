@@ -51,8 +51,7 @@ cdef class Program:
         cdef Terminal before
         cdef int position
         self.tables, self.limits = tables, tables.lexicon.limits
-        self.most_readings, self.most_work = self.limits.readings, self.limits.step_work
-        self.most_memory = self.limits.memory_bytes
+        self.most_readings, self.most_memory = self.limits.readings, self.limits.memory_bytes
         self.network = link(grammar, bound, tables)
         self.tier, self.machine = choose(self.network, tier)
         self.recipes = Recipes(self.machine)
@@ -71,7 +70,7 @@ cdef class Program:
         fill_bytes(&before.follow, True)
         position = self.machine.begin()
         self.origin = self.machine.starts.size()
-        self.machine.starts.push_back(Start(self.network.terminals.size(), 0, position, position, 0))
+        self.machine.starts.push_back(Start(self.network.terminals.size(), 0, position, position, 0, 0))
         self.network.terminals.push_back(before)
         self.charge()
 

@@ -21,10 +21,6 @@ cdef const uint8_t* CLOSERS = b']}"'
 cdef const uint8_t* SPACES = b"\t\n\r "
 
 
-cdef int refuse(Reader self, const char* limit) except -1 with gil:
-    raise self.program.limits.exceeded(limit.decode())
-
-
 cdef bint is_before(const Thread& left, const Thread& right) noexcept nogil:
     return memcmp(&left, &right, sizeof(Thread)) < 0
 
@@ -105,7 +101,7 @@ cdef inline int replace(Reader self, size_t end) except -1 nogil:
         sort(self.threads.begin() + end, self.threads.end(), is_before)
         count = unique(self.threads.begin() + end, self.threads.end(), is_same) - self.threads.begin() - end
     if count > self.program.most_readings:
-        refuse(self, "readings")
+        self.machine.refuse("readings")
     self.first = self.marks.back().end if not self.marks.empty() else 0
     if self.first != end:
         for i in range(count):
@@ -202,6 +198,7 @@ cdef class Reader:
             terminal = terminal_of(self, self.threads[i].start)
             if is_whole(terminal, &self.threads[i]) and has_byte(&terminal.follow, byte):
                 number = position_after(self.machine, terminal, &self.threads[i])
+                self.work += self.machine.starts[self.threads[i].start].cost
                 if has_byte(&self.machine.positions[number].bytes_, byte):
                     self.reached.push_back(number)
             if terminal.marks & needed == needed and step_thread(self, terminal, self.threads[i], byte):
@@ -228,7 +225,7 @@ cdef class Reader:
             if not self.step(data[i], needed):
                 return False
         if self.memory is not None and self.memory.nbytes() > self.program.most_memory:
-            refuse(self, "memory_bytes")
+            self.machine.refuse("memory_bytes")
         return True
 
     cdef int read_token(self, int token, bint stops) except -1 nogil:
@@ -329,4 +326,4 @@ cdef class Reader:
 
     cdef int spend(self) except -1 nogil:
         self.work += 1 + (self.threads.size() - self.first) // 4
-        return refuse(self, "step_work") if self.work > self.program.most_work else 0
+        return self.machine.refuse("step_work") if self.work > self.machine.most_work else 0

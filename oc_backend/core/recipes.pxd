@@ -47,6 +47,7 @@ cdef class Recipes:
     cdef vector[uint32_t] suspect_ids
     cdef Interner visited
     cdef int visits
+    cdef size_t work
 
     cdef Recipe* get(self, const Thread* thread, int mode) except NULL nogil
     cdef size_t nbytes(self) noexcept nogil

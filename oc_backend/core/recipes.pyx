@@ -62,7 +62,7 @@ cdef Table* table_for(
 
 cdef int add_table(Recipes self, int start, const Terminal* terminal, const Table* table, int mode) except -1 nogil:
     cdef bint trusted = is_trusted(terminal, mode)
-    cdef int after = mode, i
+    cdef int after = mode, position, i
     add_part(self, &table.inside, not is_doubtful(terminal, mode))
     add_part(self, &table.scarce, not mode & RISKY)
     add_part(self, &table.ended, trusted)
@@ -71,8 +71,10 @@ cdef int add_table(Recipes self, int start, const Terminal* terminal, const Tabl
         after = mode & ~RISKY if trusted else mode | DOUBTFUL
     after = mode_after(terminal, after, True)
     for i in range(table.exit_count):
-        if share_bytes(&table.exits[i].bytes_, &terminal.follow):
-            walk_position(self, shift(self.machine, start), table.exits[i].node, &table.exits[i].bytes_, after)
+        if share_bytes(&table.exits[i].bytes_, &terminal.follow) and not self.recipe.partial:
+            position = shift(self.machine, start)
+            self.work += self.machine.starts[start].cost
+            walk_position(self, position, table.exits[i].node, &table.exits[i].bytes_, after)
     return 0
 
 
@@ -80,7 +82,7 @@ cdef int walk_words(Recipes self, const Terminal* terminal, const Thread* thread
     """Add the tokens below a node that the words have reached."""
     cdef const Span* spans = terminal.words.spans
     cdef vector[uint32_t]* ids = &self.suspect_ids if is_doubtful(terminal, mode) else &self.ids
-    cdef int frame = self.machine.starts[thread.start].frame, at = thread.low, i
+    cdef int frame = self.machine.starts[thread.start].frame, at = thread.low, position, i
     cdef Thread after
     cdef Node* child
     cdef ByteSet onward
@@ -103,11 +105,10 @@ cdef int walk_words(Recipes self, const Terminal* terminal, const Thread* thread
             fill_bytes(&onward, False)
             for i in range(child.count):
                 add_byte(&onward, labels_of(child)[i])
-            if share_bytes(&onward, &terminal.follow):
-                walk_position(
-                    self, position_after(self.machine, terminal, &after), child, &onward,
-                    mode_after(terminal, mode, True),
-                )
+            if share_bytes(&onward, &terminal.follow) and not self.recipe.partial:
+                position = position_after(self.machine, terminal, &after)
+                self.work += self.machine.starts[thread.start].cost
+                walk_position(self, position, child, &onward, mode_after(terminal, mode, True))
     return 0
 
 
@@ -123,7 +124,7 @@ cdef int walk_position(Recipes self, int number, Node* node, const ByteSet* onwa
     if self.visits > UNTRACKED_VISITS and node != self.tables.tokens.root:
         memcpy(key, &node, sizeof(node))
         key[2], key[3] = number, mode
-        self.recipe.partial |= count > MOST_VISITS
+        self.recipe.partial |= count > MOST_VISITS or self.work > MOST_VISITS
         if self.recipe.partial or <size_t>intern(&self.visited, key, 4) < count:
             return 0
     for at in range(position.first, position.end):
@@ -158,7 +159,7 @@ cdef Recipe* make(
     cdef Node* root = self.tables.tokens.root
     cdef ByteSet anything
     cdef int position
-    self.recipe, self.visits = recipe, 0
+    self.recipe, self.visits, self.work = recipe, 0, 0
     self.parts.clear()
     self.suspects.clear()
     self.ids.clear()

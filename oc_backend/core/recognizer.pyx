@@ -45,11 +45,12 @@ cdef class Recognizer:
         cdef const uint8_t* data = chunk
         cdef size_t count = self.reader.marks.size(), length = len(chunk)
         cdef str status = "rejected"
-        self.reader.work = 0
         acquire(&self.reader.program.lock)
         try:
             self.reader.mark()
-            if self.reader.read(data, length, 0) and self.reader.is_live():
+            alive = self.reader.read(data, length, 0)
+            self.reader.work = 0  # However long the chunk, only looking ahead from its end is one step.
+            if alive and self.reader.is_live():
                 status = "accepting" if self.reader.accepts() else "live"
             return status
         finally:

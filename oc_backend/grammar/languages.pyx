@@ -38,12 +38,12 @@ cdef class Store:
         return node
 
     cdef tuple find(self, bytes expression, int least, int most, object limits):
-        cdef int node = self.load(expression)
+        cdef int node = self.load(expression), work
         key = (node, least, most, limits.automaton_states)
         found = self.settled.get(key)
         if found is None:
-            node = settle(self.expressions, node, &least, &most, limits)
-            found = self.settled[key] = (node, least, most)
+            node = settle(self.expressions, node, &least, &most, &work, limits)
+            found = self.settled[key] = (node, least, most, work)
             self.key_bytes += 300
         return found
 
@@ -61,6 +61,11 @@ cdef Store shared():
 def is_empty(bytes expression not None, limits, int least=0, int most=UNBOUNDED):
     """Whether no text of `least` to `most` code points matches."""
     return shared().find(expression, least, most, limits)[0] == NOTHING
+
+
+def cost(bytes expression not None, limits, int least=0, int most=UNBOUNDED):
+    """What deciding `is_empty` counts toward `compile_work`."""
+    return shared().find(expression, least, most, limits)[3]
 
 
 def matches(bytes expression not None, str text not None, limits):
@@ -109,11 +114,11 @@ def is_ample(bytes expression not None, limits, int least=0, int most=UNBOUNDED)
     cdef Facts* facts
     cdef Facts* target
     cdef Move move, best
-    node, least, most = store.find(expression, least, most, limits)
+    node, least, most, _ = store.find(expression, least, most, limits)
     facts = store.expressions.facts[node]
     if node == NOTHING or (most == UNBOUNDED and facts.longest == UNBOUNDED):
         return node != NOTHING
-    for _ in range(64):  # Follow the widest move that can still end in time.
+    for _step in range(64):  # Follow the widest move that can still end in time.
         facts = derive(store.expressions, node)
         least, most, best = max(least - 1, 0), most - (most != UNBOUNDED), Move(0, -1, NOTHING)
         for i in range(facts.move_count):
@@ -138,7 +143,7 @@ def examples(bytes expression not None, Py_ssize_t count, limits, int least=0, i
     cdef Facts* facts
     cdef Facts* target
     cdef Move move
-    node, least, most = store.find(expression, least, most, limits)
+    node, least, most, _ = store.find(expression, least, most, limits)
     found = []
     # Prefixes by their shortest completion, longer ones first. Each stands for a range of last characters.
     prefixes = [] if node == NOTHING else [(0, 0, 0, node, 0, 0, None)]

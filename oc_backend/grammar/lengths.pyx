@@ -16,7 +16,10 @@ ADVICE = "Simplify the pattern, or do not combine it with others, lookaheads or 
 
 
 cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, object limits) except -1:
-    """List the nodes that `root` leads to, and set their `index`. Unless `whole`, stop at plain ones."""
+    """List the nodes that `root` leads to, and set their `index`. Unless `whole`, stop at plain ones.
+
+    Returns the work done.
+    """
     cdef size_t at = 0, most = limits.automaton_states
     cdef int64_t work = 0
     cdef Facts* facts
@@ -38,7 +41,7 @@ cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, ob
             if nodes.size() > most or <size_t>work // 64 > most:
                 raise limits.exceeded("automaton_states", hint=ADVICE)
         at += 1
-    return 0
+    return nodes.size() + work // 8
 
 
 cdef int list_sources(Expressions store, vector[int]* nodes, bint whole, vector[vector[int]]* sources) except -1:
@@ -142,12 +145,16 @@ cdef int find_lengths(Expressions store, vector[int]* nodes, object limits) exce
     return 0
 
 
-cdef int settle(Expressions store, int root, int* least, int* most, object limits) except -1:
-    """Make `fits` answer for all that `root` leads to, and drop the bounds that say nothing. NOTHING if empty."""
+cdef int settle(Expressions store, int root, int* least, int* most, int* work, object limits) except -1:
+    """Make `fits` answer for all that `root` leads to, and drop the bounds that say nothing. NOTHING if empty.
+
+    `work` is set to what that counts toward `compile_work`.
+    """
     cdef vector[int] nodes
     cdef Facts* facts = store.facts[root]
+    work[0] = 0
     if facts.opaque:
-        explore(store, root, False, &nodes, limits)
+        work[0] += explore(store, root, False, &nodes, limits)
         find_bounds(store, &nodes)
     if not facts.live or least[0] > most[0] or most[0] < facts.shortest or least[0] > facts.longest:
         return NOTHING
@@ -156,7 +163,7 @@ cdef int settle(Expressions store, int root, int* least, int* most, object limit
     if most[0] >= facts.longest:
         most[0] = UNBOUNDED
     if least[0] and most[0] != UNBOUNDED:
-        explore(store, root, True, &nodes, limits)
+        work[0] += explore(store, root, True, &nodes, limits)
         if not facts.lengths:
             find_lengths(store, &nodes, limits)
     return root if fits(facts, least[0], most[0]) else NOTHING

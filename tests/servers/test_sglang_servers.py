@@ -2,12 +2,16 @@
 
 from clients import FLAT, parsed
 
+EOS, END_OF_REASONING = 2, 4
+
 
 def test_reasoning_and_compact_json(start, thinking_model):
     with start(
         thinking_model, "--reasoning-parser", "deepseek-r1", "--constrained-json-disable-any-whitespace", deployed=True
     ) as server:
-        choices = server.chat(schema=FLAT, logit_bias={4: 13}, temperature=1, n=6, max_tokens=400).choices
+        choices = server.chat(
+            schema=FLAT, logit_bias={END_OF_REASONING: 13, EOS: -100}, temperature=1, n=6, max_tokens=400
+        ).choices
         for choice in choices:
             parsed(FLAT, choice)
             assert " " not in choice.message.content

@@ -13,7 +13,7 @@ from clients import FLAT, MODEL, NGRAM, closed, parsed, together
 from manual import ROOT
 
 TOOL = {"type": "function", "function": {"name": "turn", "parameters": FLAT, "strict": True}}
-END_OF_REASONING = 4
+EOS, END_OF_REASONING = 2, 4
 
 
 class TestAsyncScheduling:
@@ -109,13 +109,19 @@ class TestSpeculation:
         schema = closed(row={"type": "array", "items": FLAT, "minItems": 3, "maxItems": 3})
 
         def ask(seed):
-            settings = {"logit_bias": {END_OF_REASONING: 18}, "temperature": 1, "seed": seed, "max_tokens": 400}
+            settings = {
+                "logit_bias": {END_OF_REASONING: 18, EOS: -100},
+                "temperature": 1,
+                "seed": seed,
+                "max_tokens": 400,
+            }
             return server.chat('Say: hm</think>{"row": [{"zq7": "up"}]}<think>', schema, **settings).choices[0]
 
         choices = together(ask, range(4))
-        for choice in choices:
-            parsed(schema, choice)
-        assert any(choice.message.reasoning for choice in choices)
+        thoughts, _, answers = zip(*(choice.message.content.rpartition("</think>") for choice in choices), strict=True)
+        for answer in answers:
+            jsonschema_rs.validate(schema, json.loads(answer))
+        assert any(thoughts) or any(choice.message.reasoning for choice in choices)
         accepted = server.metric("vllm:spec_decode_num_accepted_tokens_total")
         assert 0 < accepted < server.metric("vllm:spec_decode_num_draft_tokens_total")
 

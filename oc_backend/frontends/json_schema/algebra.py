@@ -24,6 +24,8 @@ from oc_backend.frontends.json_schema.shapes import (
     Node,
     Objects,
 )
+from oc_backend.grammar import languages
+from oc_backend.grammar.expr import Expr
 from oc_backend.limits import Limits
 
 Shape = TypeVar("Shape", Numbers, Strings, Arrays, Objects)
@@ -43,6 +45,7 @@ class Algebra:
         self.where = "#"
         self._open: dict[Node, int] = {}  # the nodes being evaluated, each with the peeks that were open before it
         self._peeks = 0
+        self._languages: set[tuple[Expr, int, int]] = set()
         self._intersections: dict[tuple[Node, ...], Node] = {}
         self._unions: dict[tuple[Node, ...], Node] = {}
         self._negations = {ANY: NEVER, NEVER: ANY}
@@ -51,6 +54,14 @@ class Algebra:
         self.work -= steps
         if self.work < 0:
             raise self.limits.exceeded("compile_work", self.where, _ADVICE)
+
+    def is_empty(self, language: tuple[Expr, int, int]) -> bool:
+        """Whether no string has this expression and these length bounds. Each language is paid for once."""
+        expression, least, most = language
+        if language not in self._languages:
+            self._languages.add(language)
+            self.spend(languages.cost(expression, self.limits, least, most))
+        return languages.is_empty(expression, self.limits, least, most)
 
     def form(self, node: Node) -> Form:
         form = node.form

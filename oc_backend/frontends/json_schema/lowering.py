@@ -260,7 +260,7 @@ class Lowering:
         known = [] if others.roomy else [key for key in plan.values if languages.matches(text, key, self.limits)]
         if known:
             text = expr.both(text, expr.negate(expr.either(*map(expr.text, known))))
-            if languages.is_empty(text, self.limits, least, most):
+            if self.solver.algebra.is_empty((text, least, most)):
                 return None
         self.grammar.needs_memory = True
         return (_PATTERN, text, _JSON, least, most), _OPEN_KEY if others.roomy else _SCARCE_KEY

@@ -18,7 +18,7 @@ from oc_backend.frontends.json_schema.lowering import Lowering
 from oc_backend.frontends.json_schema.plans import ObjectPlan, Others, Plan
 from oc_backend.frontends.json_schema.shapes import Node
 from oc_backend.frontends.json_schema.solver import Solver
-from oc_backend.grammar import expr, languages
+from oc_backend.grammar import expr
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
 from oc_backend.grammar.form import SKIP, Encoding, Grammar, Kind, Mark
 
@@ -179,7 +179,7 @@ class Markup(Lowering):
         for others in super().usable(plan):
             text, least, most = others.keys
             names = expr.both(text, _NAME, known)
-            if not languages.is_empty(names, self.limits, least, most):
+            if not self.solver.algebra.is_empty((names, least, most)):
                 found.append(others._replace(keys=(names, least, most), roomy=True))
         return found
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.json_schema import relations
+from oc_backend.frontends.json_schema.algebra import Algebra
 from oc_backend.frontends.json_schema.composites import meet_objects
 from oc_backend.frontends.json_schema.plans import ObjectPlan, Others
 from oc_backend.frontends.json_schema.scalars import (
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from oc_backend.frontends.json_schema.solver import Solver
 
 _FEW_KEYS = 64
+_LITTLE_WORK = Limits(automaton_states=1000)
 _MOST_WITNESSES = 8
 _ANY_KEY = (ANYTHING, 0, UNBOUNDED)
 _ANY_MEMBER = Others(_ANY_KEY, True, ANY, 0)
@@ -110,7 +112,7 @@ def _plan(solver: Solver, shape: Objects) -> ObjectPlan:
 
 def _classes(solver: Solver, shape: Objects) -> list[Others]:
     """Listed keys are all known, so only patterns and lengths tell undeclared keys apart."""
-    algebra, limits = solver.algebra, solver.algebra.limits
+    algebra = solver.algebra
     if len(shape.witnesses) > (_MOST_WITNESSES if shape.most == UNBOUNDED else 1):
         hint = "Let the branches differ in a required property, or use anyOf"
         raise UnsupportedError("too many schemas must fail by an undeclared key", algebra.where, hint)
@@ -126,31 +128,30 @@ def _classes(solver: Solver, shape: Objects) -> list[Others]:
         for ours, value, met in classes:
             algebra.spend(2 + 10 * len(ours.patterns))
             narrowed = algebra.both(value, node)
-            if narrowed is not NEVER and (inside := _common(ours, keys, limits)):
+            if narrowed is not NEVER and (inside := _common(ours, keys, algebra)):
                 wider.append((inside, narrowed, met | 1 << bit if bit >= 0 else met))
             if bit >= 0:
                 wider.append((ours, value, met))
             elif keys is not ALL_STRINGS:
-                wider += [(part, value, met) for rest in other_strings(keys) if (part := _common(ours, rest, limits))]
+                wider += [(part, value, met) for rest in other_strings(keys) if (part := _common(ours, rest, algebra))]
         classes = wider
     found = []
     for keys, node, met in classes:
         texts = _ANY_KEY if keys is ALL_STRINGS else language(keys)
-        found.append(Others(texts, texts is _ANY_KEY or _is_roomy(texts, limits), node, met))
+        algebra.spend(0 if keys is ALL_STRINGS else 100)
+        found.append(Others(texts, texts is _ANY_KEY or _is_roomy(texts), node, met))
     return found
 
 
-def _common(one: Strings, other: Strings, limits: Limits) -> Strings | None:
-    shape = meet_strings(one, other, limits)
-    if shape is None or shape is one:
-        return shape
-    expression, least, most = language(shape)
-    return None if languages.is_empty(expression, limits, least, most) else shape
+def _common(one: Strings, other: Strings, algebra: Algebra) -> Strings | None:
+    shape = meet_strings(one, other, algebra.limits)
+    return None if shape is None or (shape is not one and algebra.is_empty(language(shape))) else shape
 
 
 @lru_cache(maxsize=256)
-def _is_roomy(keys: tuple[Expr, int, int], limits: Limits) -> bool:
-    return keys[2] == UNBOUNDED and languages.is_roomy(keys[0], limits)
+def _is_roomy(keys: tuple[Expr, int, int]) -> bool:
+    """When that is costly to show, the class counts as scarce, which is as exact."""
+    return keys[2] == UNBOUNDED and languages.is_roomy(keys[0], _LITTLE_WORK)
 
 
 def count_others(solver: Solver, plan: ObjectPlan, classes: Sequence[Others], enough: int) -> int:

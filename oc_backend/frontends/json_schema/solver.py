@@ -19,7 +19,6 @@ from oc_backend.frontends.json_schema.plans import Plan
 from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Pattern, Strings
 from oc_backend.frontends.json_schema.shapes import ANY, FALSE, LITERALS, NEVER, NULL, TRUE, TYPE_NODES, Form, Node
 from oc_backend.frontends.wiring import containing, without
-from oc_backend.grammar import languages
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
 from oc_backend.limits import Limits
 
@@ -131,8 +130,8 @@ class Solver:
                 plan.words += scalars.writable_words(string, limits)
             else:
                 self.algebra.spend(20 * len(string.patterns) ** 2 + len(string.banned))
-                expression, least, most = found = scalars.language(string)
-                if expression is ANYTHING or not languages.is_empty(expression, limits, least, most):
+                found = scalars.language(string)
+                if found[0] is ANYTHING or not self.algebra.is_empty(found):
                     plan.strings.append(found)
 
 
