@@ -46,10 +46,12 @@ def test_the_log_names_the_backend(server):
     assert "use the oc backend" in server.log.read_text()
 
 
-def test_the_request_that_make_serve_prints(server):
-    command = serve.request_to_paste(MODEL, int(server.url.rpartition(":")[2]))
-    answer = json.loads(subprocess.run(command, shell=True, capture_output=True, check=True).stdout)
-    jsonschema_rs.validate(serve.SCHEMA, json.loads(answer["choices"][0]["message"]["content"]))
+def test_the_requests_that_make_serve_and_the_readme_give(server):
+    (shown,) = [block for block in manual.blocks(manual.ROOT / "README.md", "bash") if block.startswith("curl")]
+    for command in (serve.request_to_paste(MODEL, 8000), shown):
+        command = command.replace("http://127.0.0.1:8000", server.url)
+        answer = json.loads(subprocess.run(command, shell=True, capture_output=True, check=True).stdout)
+        jsonschema_rs.validate(serve.SCHEMA, json.loads(answer["choices"][0]["message"]["content"]))
 
 
 def test_the_examples_in_the_engines_page(server):
