@@ -31,6 +31,7 @@ def _through(constraint: oc.Constraint, ids: list[int]) -> None:
 
 def _large(make: Callable[[float], Any], scale: float) -> list[float]:
     kind, spec, text = make(scale)
+    import_module("numpy")  # The first bitmask would, on the clock.
     compiler, ids, before = oc.Compiler(tokens.vocabulary()), tokens.encoding().encode_ordinary(text), resident_mib()
     started = perf_counter()
     _through(compiler.compile(kind, spec), ids)
@@ -59,11 +60,11 @@ def growth(settings: Namespace) -> str:
 
 
 def _hostile(make: Callable[[], Any]) -> list[Any]:
-    compiler, given, before = oc.Compiler(tokens.vocabulary()), make(), resident_mib()
-    started = perf_counter()
+    compiler, given, bitmask = oc.Compiler(tokens.vocabulary()), make(), oc.allocate_bitmask(1, tokens.LLAMA)
+    before, started = resident_mib(), perf_counter()
     try:
         guide = compiler.compile(*given).guide()
-        guide.allowed_tokens()
+        guide.fill_bitmask(bitmask, 0)
         outcome = "compiles" if guide.error is None else "its guide fails"
     except oc.ConstraintError as error:
         outcome = f"refused: {error.cause}"

@@ -49,6 +49,10 @@ def nested_repeats():
     return "regex", "(((a{1,100}b?){1,100}c?){1,100}d?){1,100}"
 
 
+def repeats_under_a_lookahead():
+    return "regex", "(?=a)((((a{1,99}){2,99}b?){3,99}c?){4,99}){5,99}$a?"
+
+
 def nested_grammar_repeats():
     return "grammar", 'root ::= ((("(" root ")" | "a"){1,1000} "b"?){1,1000} "c"?){1,1000}'
 

@@ -14,6 +14,7 @@ REFUSED = {
     "overlapping_one_of": "compile_work",
     "idle_cycle": "refers to itself",
     "negated_twin": "no value",
+    "repeats_under_a_lookahead": "automaton_states",
     "near_twin": "automaton_states",
     "many_costly_patterns": "compile_work",
     "many_costly_terminals": "compile_work",
@@ -67,6 +68,19 @@ def test_a_run_time_limit_is_a_transaction(byte_vocabulary, limit, kind, spec, t
     with pytest.raises(oc.LimitError):
         recognizer.advance(text[: counts[0] + 1])
     assert recognizer.advance(text[:1]) != "rejected"
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        'root ::= "a" root | "a" "a" root | "(" root ")" | "."',
+        'root ::= "a" root | "a" other | "(" root ")" | "."\nother ::= root | "a" other',
+    ],
+)
+def test_ending_an_ambiguous_right_recursion_takes_constant_work(rules):
+    constraint = oc.Compiler(limits=oc.Limits(step_work=100, chart_items=100)).grammar(rules)
+    assert constraint.tier == "earley"
+    assert constraint.recognizer().advance("(" + "a" * 5000 + ".)") == "accepting"
 
 
 def test_compile_limits_charge_the_same_warm_or_cold():

@@ -22,7 +22,7 @@ STEPS = [1, 2, 3, 5, 7, 100, 0.5, 0.25, 0.1, 0.01, 1.5, 0.003, 1e-8, 86400]
 
 
 def exact(number):
-    return Fraction(repr(number))
+    return number if isinstance(number, int) else Fraction(repr(number))
 
 
 def random_number(rng):

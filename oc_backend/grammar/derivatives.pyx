@@ -232,7 +232,7 @@ cdef Facts* derive(Expressions store, int node) except NULL nogil:
         elif move.target != NOTHING:
             moves.push_back(move)
     facts.moves = <Move*>allocate(&store.arena, moves.size() * sizeof(Move))
-    facts.move_count = moves.size()
+    facts.move_count, facts.effort = moves.size(), reading.work
     for i in range(moves.size()):
         facts.moves[i] = moves[i]
     return facts

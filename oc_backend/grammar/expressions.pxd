@@ -41,6 +41,7 @@ cdef struct Facts:
     float room  # it has at least 2 ** room texts
     Move* moves  # NULL until derived
     int move_count
+    int effort  # of deriving them
     uint8_t* lengths  # NULL until measured: whether it has a text of each length below `known`
     int known
     int period  # from `known - period` on, the lengths repeat

@@ -21,7 +21,7 @@ cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, ob
     Returns the work done.
     """
     cdef size_t at = 0, most = limits.automaton_states
-    cdef int64_t work = 0
+    cdef int64_t work = 0, effort = 0
     cdef Facts* facts
     cdef Facts* target
     cdef int i
@@ -30,6 +30,7 @@ cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, ob
     while at < nodes.size():
         if whole or store.facts[nodes[0][at]].opaque:
             facts = derive(store, nodes[0][at])
+            effort += facts.effort
             work += facts.move_count + store.nodes.ends[nodes[0][at]] - (
                 sequence_of(&store.nodes, nodes[0][at]) - store.nodes.data.data()
             )
@@ -38,10 +39,10 @@ cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, ob
                 if <size_t>target.index >= nodes.size() or nodes[0][target.index] != facts.moves[i].target:
                     target.index = nodes.size()
                     nodes.push_back(facts.moves[i].target)
-            if nodes.size() > most or <size_t>work // 64 > most:
+            if nodes.size() > most or <size_t>max(work // 64, effort // 256) > most:
                 raise limits.exceeded("automaton_states", hint=ADVICE)
         at += 1
-    return nodes.size() + work // 8
+    return nodes.size() + max(work // 8, effort // 32)
 
 
 cdef int list_sources(Expressions store, vector[int]* nodes, bint whole, vector[vector[int]]* sources) except -1:

@@ -1,8 +1,9 @@
 """How the numbers that a schema allows are spelled.
 
 A text must be right twice: as the decimal that it is, and as the double that it parses to. Plain integers are compared
-exactly. For every other text, a bound moves inward to a double; rounding is monotonic, so a decimal within the shortest
-spellings of two doubles parses to a double between them. Multiples have at most 15 digits, which a double keeps.
+exactly, with both readings of a bound. For every other text, a bound moves inward to a double; rounding is monotonic,
+so a decimal within the shortest spellings of two doubles parses to a double between them. Multiples have at most 15
+digits, which a double keeps.
 """
 
 from __future__ import annotations
@@ -52,7 +53,6 @@ class _Run(NamedTuple):
     exponent: int
 
 
-@lru_cache(maxsize=512)
 def spell(
     low: Bound,
     high: Bound,
@@ -66,6 +66,25 @@ def spell(
 
     None if there is no such number. With `compared`, texts keep to the forms that side memory can tell apart.
     """
+    return _spell(low, high, whole, step, not_steps, compared, limits, _is_rounded(low), _is_rounded(high))
+
+
+def _is_rounded(bound: Bound) -> bool:
+    """Whether it was written like 1e23, which is one integer as a decimal and another as a double."""
+    return bound is not None and not isinstance(bound[0], int) and bound[0].denominator == 1
+
+
+@lru_cache(maxsize=512)
+def _spell(
+    low: Bound,
+    high: Bound,
+    whole: bool,
+    step: Number | None,
+    not_steps: tuple[Number, ...],
+    compared: bool,
+    limits: Limits,
+    *_rounded: bool,  # for the cache, to which 1e23 and 10**23 are equal
+) -> Expr | None:
     if len(not_steps) ** 3 > limits.compile_work:
         raise limits.exceeded("compile_work", hint="Negate fewer multipleOf keywords", keyword="multipleOf")
     step = common_multiple(step or 1, 1) if whole else step
@@ -181,6 +200,8 @@ def _integers(low: Bound, high: Bound, whole: bool) -> tuple[int, int]:
     """The least and the greatest integer that may be written as plain digits."""
 
     def least(bound: Bound) -> int | None:
+        if bound and _is_rounded(bound):
+            bound = max(bound[0], int(float(bound[0]))), bound[1]
         if bound and bound[1] and not whole and 2**52 < magnitude(bound[0]) < _LARGEST_INTEGER:
             return max(int(_least_double(bound)), _above(bound, 1))
         return _above(bound, 1) if bound else None
@@ -331,11 +352,13 @@ def _fractions(low: float, high: float) -> list[Expr]:
 def _any_fraction(places: int) -> Expr:
     """The fractions that are at least one unit of that decimal place away from both 0 and 1."""
     zero, nine = expr.text("0"), expr.text("9")
-    starts = either(
-        expr.chars([(49, 56)]),
-        sequence(repeat(zero, 1, places - 1), expr.chars([(49, 57)])),
-        sequence(repeat(nine, 1, places - 1), expr.chars([(48, 56)])),
-    )
+    starts = expr.chars([(49, 56)])
+    if places > 1:
+        starts = either(
+            starts,
+            sequence(repeat(zero, 1, places - 1), expr.chars([(49, 57)])),
+            sequence(repeat(nine, 1, places - 1), expr.chars([(48, 56)])),
+        )
     return sequence(POINT, either(sequence(starts, repeat(DIGIT, 0, SIGNIFICANT_DIGITS)), repeat(nine, 1, places)))
 
 

@@ -54,11 +54,11 @@ INTEGERS = Numbers(whole=True)
 
 
 def exact(number: int | float) -> Number:
-    """The decimal that a JSON number spells."""
+    """The decimal that a JSON number spells. A whole one stays a `Fraction` if its double is another integer."""
     if isinstance(number, int):
         return number
     value = Fraction(repr(number))
-    return value.numerator if value.denominator == 1 else value
+    return value.numerator if value.denominator == 1 and value == number else value
 
 
 def may_hold(shape: Strings, text: str, limits: Limits) -> bool:
@@ -192,10 +192,10 @@ def other_numbers(shape: Numbers) -> list[Numbers]:
 
 def spellings(value: Number, whole: bool) -> list[str]:
     """How a listed number may be written."""
-    if value.denominator == 1:
+    if isinstance(value, int) or whole:
         return [str(value)] if whole or magnitude(value) >= 2**53 else [str(value), f"{value}.0"]
     shortest = repr(float(value))
-    if "e" not in shortest:
+    if "e-" not in shortest:
         return [shortest]
     digits, exponent = shortest.split("e")
     plain = f"{'-' * (value < 0)}0.{'0' * (-int(exponent) - 1)}{digits.lstrip('-').replace('.', '')}"
