@@ -9,20 +9,24 @@ import oc_backend as oc
 
 SETS = ["[a-z]", "[a-z ]", ".", "[^/]", r"[\w-]", r"\S", "[a-f0-9]", "[^\n]", "(?:[a-z]|%4)", "[a-zé]"]
 COUNTS = ["*", "+", "{3}", "{1,6}", "{2,14}", "{20}", "{0,40}", "{30,}", ""]
-GLUE = ["", "", "/", "-", "ab", "z?", "(?:/a|-)", '"', "é"]
+GLUE = ["", "", "/", "-", " ", " ", "ab", "z?", "(?:/a|-)", '"', "é"]
 MARKERS = ["q/ab", "a-", "/a-", "%4 ", "zebra", "_9"]
 TEXTS = ['ab zebra-q/ab%4 "x", z_9\\n é—日本 0f3a/a-zz"', "abcdefghijklmnopqrstuvwxyzabcdefg\n\u2028z", '["az","az"]']
+TEXTS += [" abé zz é-a 日 a/ab az az"]
 
 
-def random_pattern(rng):
+def random_runs(rng):
     parts = [rng.choice(SETS) + rng.choice(COUNTS) + rng.choice(GLUE) for _ in range(rng.choice([1, 1, 2]))]
-    return rng.choice(["^", "^", ""]) + "".join(parts) + rng.choice(["$", "$", ""])
+    return rng.choice(["", "", "", " ", " ?"]) + "".join(parts)
 
 
 def random_constraint(compiler, rng):
-    pattern = random_pattern(rng)
+    pattern = rng.choice(["^", "^", ""]) + random_runs(rng) + rng.choice(["$", "$", ""])
     if rng.random() < 0.1:
         return compiler.structural_tag({"format": {"type": "any_text", "excludes": rng.sample(MARKERS, 2)}})
+    if rng.random() < 0.25:
+        first, second, third = (random_runs(rng).replace("/", r"\/").replace("\n", r"\n") for _ in range(3))
+        return compiler.grammar(f"start: A start B | C\nA: /{first}/\nB: /{second}/\nC: /{third}/")
     if rng.random() < 0.25:
         return compiler.regex(pattern)
     least, most = sorted(rng.choices([0, 0, 0, 2, 5, 13, 16, 25, 38, 60, 300], k=2))

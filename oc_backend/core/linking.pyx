@@ -13,7 +13,7 @@ from oc_backend.core.network cimport (
 from oc_backend.core.parts cimport pack
 from oc_backend.core.trie cimport IS_TEXT
 from oc_backend.core.words cimport load_words
-from oc_backend.grammar.storage cimport add_byte, allocate, has_byte, next_byte
+from oc_backend.grammar.storage cimport ByteSet, add_byte, allocate, drop_byte, fill_bytes, has_byte, next_byte
 
 from oc_backend.errors import UnsatisfiableError
 
@@ -141,11 +141,27 @@ cdef int load_piece(Network network, grammar, slots, int first_slot, int base, v
     return 0
 
 
+cdef int variant_for(Tables tables, const Terminal* terminal) except -1:
+    """A word can end at any letter, and a number at any digit, so their exits are cut down to what may follow.
+
+    Numbers and punctuation recur across grammars, so their tables say as little about that as they can.
+    """
+    cdef ByteSet follow
+    cdef int byte
+    if has_byte(&tables.lexicon.patterns[terminal.pattern].alphabet, c"a") or next_byte(&terminal.follow, 0) == 256:
+        return tables.follow_variant(&terminal.follow)
+    if terminal.punctuation or next_byte(&terminal.follow, c"0") <= c"9":
+        return 0
+    fill_bytes(&follow, True)
+    for byte in range(c"0", c"9" + 1):
+        drop_byte(&follow, byte)
+    return tables.follow_variant(&follow)
+
+
 cdef Network link(grammar, bound, Tables tables):
     """`bound` holds the values of all slots, piece after piece."""
     cdef Network network = Network(tables)
     cdef vector[Arc] arcs
-    cdef Terminal* terminal
     cdef size_t i
     cdef int count = 2, base, first_slot = 0
     pieces = grammar.pieces()
@@ -165,10 +181,6 @@ cdef Network link(grammar, bound, Tables tables):
         raise UnsatisfiableError("no text matches it", hint="Look for a rule that cannot end, or an empty pattern")
     find_follow(network)
     for i in range(network.terminals.size()):
-        # A word can end at any letter, so it has many exits. Strings, numbers and punctuation have few, and recur.
-        terminal = &network.terminals[i]
-        if terminal.state and not terminal.quoted and (
-            has_byte(&tables.lexicon.patterns[terminal.pattern].alphabet, c"a") or next_byte(&terminal.follow, 0) == 256
-        ):
-            terminal.variant = tables.follow_variant(&terminal.follow)
+        if network.terminals[i].state and not network.terminals[i].quoted:
+            network.terminals[i].variant = variant_for(tables, &network.terminals[i])
     return network

@@ -6,6 +6,11 @@ from oc_backend.core.trie cimport Node, Tokens, byte_class
 from oc_backend.grammar.storage cimport Arena, Interner
 
 
+cdef enum:  # where a run stands, which rules out some of the tokens that leave it
+    QUOTED = 1  # in a JSON string
+    NARROW = 2  # nothing but ASCII can come next
+
+
 cdef struct Slice:
     uint64_t classes
     uint32_t* row
@@ -19,8 +24,9 @@ cdef class Slices:
     cdef Interner keys
     cdef vector[Slice*] slices
     cdef vector[uint32_t*] rows
+    cdef uint64_t wide_classes
 
-    cdef Slice* get(self, uint64_t classes, bint quoted) except? NULL nogil
+    cdef Slice* get(self, const Node* node, uint64_t classes, int place) except? NULL nogil
     cdef const uint32_t* shorter(self, int most) except NULL nogil
 
 

@@ -46,6 +46,7 @@ cdef class Tables:
     cdef readonly Lexicon lexicon
     cdef readonly Tokens tokens
     cdef Slices slices
+    cdef const Node* space  # the root's child
     cdef mutex lock
     cdef Arena arena
     cdef Interner keys
@@ -61,6 +62,7 @@ cdef class Tables:
     cdef int variant
     cdef ByteSet follow
     cdef const Slice* slice_
+    cdef const Slice* spaced  # for the tokens that start with a space
     cdef vector[uint32_t] inside
     cdef vector[uint32_t] scarce
     cdef vector[uint32_t] ended

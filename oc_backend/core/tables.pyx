@@ -12,13 +12,13 @@ from libc.string cimport memcpy
 from oc_backend.core.lexemes cimport AS_TEXT, CHAR, DONE, Row, count_down, row_of, target_of
 from oc_backend.core.parts cimport clear_bit, pack, set_bit, unpack
 from oc_backend.core.runs cimport Run
-from oc_backend.core.slices cimport is_covered
-from oc_backend.core.trie cimport byte_class, labels_of
+from oc_backend.core.slices cimport NARROW, QUOTED, is_covered
+from oc_backend.core.trie cimport byte_class, child_of, labels_of
 from oc_backend.grammar.expressions cimport Facts
 from oc_backend.grammar.lengths cimport fits
 from oc_backend.grammar.storage cimport (
     ACQUIRE, RELEASE, UNBOUNDED, acquire, add_byte, allocate, atomic_load, atomic_store, fill_bytes, find, has_byte,
-    intern, interner_bytes, keep, mix, sequence_of,
+    intern, interner_bytes, keep, mix, next_byte, sequence_of,
 )
 
 cdef enum:
@@ -156,15 +156,48 @@ cdef inline int is_all_inside(Tables self, const Node* node, const Spot* spot, c
     )
 
 
+cdef bint may_follow(Tables self, const State* state, int variant, uint64_t classes) noexcept nogil:
+    """Whether a run could be the end of its lexeme, and a byte of these classes come next."""
+    cdef ByteSet follow
+    cdef int byte
+    if state.encoding != AS_TEXT:
+        return False
+    memcpy(&follow, sequence_of(&self.follows, variant >> FOLLOW), sizeof(ByteSet))
+    byte = next_byte(&follow, 0)
+    while byte < 256 and not byte_class(byte) & classes:
+        byte = next_byte(&follow, byte + 1)
+    return byte < 256
+
+
+cdef Slice* slice_at(Tables self, const State* state, const Node* node, int variant) except? NULL nogil:
+    cdef uint64_t classes = state.row.run.classes
+    cdef int place = 0 if state.encoding == AS_TEXT else QUOTED
+    if not state.options[0].wide and not may_follow(self, state, variant, classes | self.slices.wide_classes):
+        place |= NARROW
+    return self.slices.get(node, classes, place)
+
+
 cdef Slice* slice_for(Tables self, State* state, Node* node, int least, int most, int variant) except? NULL nogil:
     """A slice of which the state takes exactly the tokens that are short enough."""
     cdef const Run* run = &row_of(self.lexicon, state).run
     cdef bint fits_alike = run.closed or most == UNBOUNDED
     if run.length != UNBOUNDED:
         fits_alike = run.closed and not variant & SORTED and not least
-    if node != self.tokens.root or variant & MEASURED or not fits_alike:
+    if node != self.tokens.root or variant & MEASURED or not fits_alike or state.phase != CHAR:
         return NULL
-    return self.slices.get(run.classes, state.encoding != AS_TEXT)
+    if min(run.length, most) < self.tokens.height and not run.tail and may_follow(self, state, variant, run.classes):
+        return NULL  # A longer token could go on in the next lexeme.
+    return slice_at(self, state, node, variant)
+
+
+cdef int take_spaced(Tables self, const Node* node, const Spot* spot, const Row* row) except -1 nogil:
+    """Sort the tokens that start with a space by a slice, if the state after it has one."""
+    if spot.least or spot.most != UNBOUNDED or self.variant & (SORTED | MEASURED) or row.run.length < node.height:
+        return False
+    self.spaced = slice_at(self, spot.state, node, self.variant)
+    if self.spaced and self.spaced.mixed.count:
+        walk(self, self.spaced.mixed.children, spot, row, False)
+    return self.spaced != NULL
 
 
 cdef int add_slice(
@@ -211,7 +244,7 @@ cdef int walk(Tables self, Node* node, const Spot* spot, const Row* row, bint fi
             onward = row_of(self.lexicon, after.state) if child.count else NULL
             if not onward or (after.state.phase == CHAR and is_all_inside(self, child, &after, onward)):
                 take(self, child, child.total, &after)
-            else:
+            elif child != self.space or after.state.phase != CHAR or not take_spaced(self, child, &after, onward):
                 if child.own:
                     take(self, child, child.own, &after)
                 walk(self, child, &after, onward, False)
@@ -260,14 +293,21 @@ cdef Table* build(Tables self, State* state, Node* node, int least, int most, in
     self.exits.clear()
     self.ends.clear()
     self.slice_ = slice_
+    self.spaced = NULL
     walk(self, node, &spot, row_of(self.lexicon, state), True)
     if slice_:
         walk(self, slice_.mixed, &spot, state.row, True)
         ample = fitting = min(most if most == UNBOUNDED else most - state.row.run.tail, state.row.run.length)
         ample -= AMPLE_CHARS if variant & SORTED and most != UNBOUNDED else 0
         add_slice(self, slice_, 0, ample, &self.inside, &table.inside)
+    elif self.spaced:
+        add_slice(self, self.spaced, 0, UNBOUNDED, &self.inside, &table.inside)
     else:
         pack(&self.arena, self.inside.data(), self.inside.size(), words, &table.inside)
+    if slice_ and self.spaced:
+        for i in range(words):
+            (<uint32_t*>table.inside.data)[i] |= self.spaced.row[i]
+        table.inside.count += 1
     if ample < min(fitting, self.tokens.height):
         add_slice(self, slice_, ample, fitting, &self.scarce, &table.scarce)
     else:
@@ -368,6 +408,7 @@ cdef class Tables:
         self.tokens = tokens
         self.lexicon = Lexicon(limits)
         self.slices = Slices(tokens)
+        self.space = child_of(tokens.root, c" ") if tokens is not None else NULL
         fill_bytes(&self.follow, True)
         self.follow_variant(&self.follow)
 

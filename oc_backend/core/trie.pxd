@@ -42,7 +42,7 @@ cdef class Tokens:
     cdef const uint8_t* data
     cdef vector[size_t] starts
     cdef vector[uint8_t] traits
-    cdef vector[uint64_t] classes  # of each entry of the root
+    cdef vector[uint64_t] classes  # of each entry of the root, less its first byte
     cdef vector[uint16_t] chars  # how many code points each token starts
     cdef int size
     cdef int words  # in a row

@@ -105,7 +105,7 @@ cdef class Tokens:
                 traits = IS_TEXT if token.isascii() or not is_broken(token) else IS_TEXT | IS_BROKEN
                 classes[number] = BROKEN if traits & IS_BROKEN else 0
                 for i in range(length):
-                    classes[number] |= CLASSES[data[i]]
+                    classes[number] |= CLASSES[data[i]] if i else 0
                     self.chars[number] += (data[i] & 0xC0) != 0x80
                     if data[i] in b",:[]{} \t\r\n":
                         traits |= HAS_PUNCTUATION

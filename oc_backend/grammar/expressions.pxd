@@ -34,6 +34,7 @@ cdef struct Facts:
     bint looks_ahead
     bint looks_back
     bint live
+    bint wide  # some text of it may be other than ASCII
     bint gapless  # it has every length from shortest to longest
     int shortest
     int longest

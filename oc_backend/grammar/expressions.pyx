@@ -64,6 +64,7 @@ cdef class Expressions:
         for i in range(1, operands + 1):
             part = self.facts[key[i]]
             facts.opaque |= part.opaque
+            facts.wide |= part.wide
             facts.looks_ahead |= part.looks_ahead
             facts.looks_back |= part.looks_back
             facts.depth = max(facts.depth, part.depth + (op != SEQUENCE or i == 1))
@@ -74,6 +75,7 @@ cdef class Expressions:
             for i in range(1, length, 2):
                 size += key[i + 1] - key[i] + 1
             facts.shortest, facts.longest, facts.gapless, facts.room = 1, 1, True, log2(size)
+            facts.wide = key[length - 1] >= 0x80
         elif op == SEQUENCE:
             tail = self.facts[key[2]]
             facts.nullable, facts.gapless = part.nullable & tail.nullable, part.gapless and tail.gapless
@@ -94,8 +96,9 @@ cdef class Expressions:
             facts.nullable = ANYWHERE
             for i in range(1, length):
                 facts.nullable &= self.facts[key[i]].nullable
+                facts.wide &= self.facts[key[i]].wide
         elif op == NEGATE:
-            facts.nullable = ANYWHERE & ~part.nullable
+            facts.nullable, facts.wide = ANYWHERE & ~part.nullable, True
         elif op == REPEAT:
             facts.nullable = part.nullable if key[2] else ANYWHERE
             facts.shortest = capped(<int64_t>part.shortest * key[2])
