@@ -16,9 +16,7 @@ cdef enum:
     LEAST_SHARE = 4  # At most one token in so many may be mixed.
 
 
-cdef int cut_below(
-    Slices self, Slice* made, const Node* child, int place, vector[Entry]* mixed
-) except -1 nogil:
+cdef int cut_below(Slices self, Slice* made, const Node* child, int place, vector[Entry]* mixed) except -1 nogil:
     cdef const uint64_t* classes = self.tokens.classes.data() + (child.entries - self.tokens.root.entries)
     cdef uint64_t fatal = BROKEN | byte_class(0) | byte_class(c"\n") | byte_class(c"\r") | byte_class(c"\t")
     cdef uint64_t quote = byte_class(c'"'), outside = ~made.classes
@@ -38,9 +36,7 @@ cdef Slice* cut(Slices self, const Node* node, uint64_t classes, int place) exce
     cdef int i
     made.classes = classes
     made.row = <uint32_t*>allocate(&self.arena, self.tokens.words * sizeof(uint32_t))
-    if node.depth:
-        cut_below(self, made, node, place, &mixed)
-    for i in range(0 if node.depth else node.count):
+    for i in range(node.count):
         if is_covered(made, labels_of(node)[i]):
             cut_below(self, made, node.children + i, place, &mixed)
     if mixed.size() * LEAST_SHARE <= <size_t>node.total + 4096:

@@ -190,14 +190,14 @@ cdef Slice* slice_for(Tables self, State* state, Node* node, int least, int most
     return slice_at(self, state, node, variant)
 
 
-cdef int take_spaced(Tables self, const Node* node, const Spot* spot, const Row* row) except -1 nogil:
-    """Sort the tokens that start with a space by a slice, if the state after it has one."""
-    if spot.least or spot.most != UNBOUNDED or self.variant & (SORTED | MEASURED) or row.run.length < node.height:
-        return False
-    self.spaced = slice_at(self, spot.state, node, self.variant)
+cdef int slice_spaced(Tables self, const Spot* spot, const Row* row) except -1 nogil:
+    """Sort the tokens that start with a space and then a run, if the state after the space has a slice."""
+    if spot.least or spot.most != UNBOUNDED or self.variant & (SORTED | MEASURED) or row.run.length < self.space.height:
+        return 0
+    self.spaced = slice_at(self, spot.state, self.space, self.variant)
     if self.spaced and self.spaced.mixed.count:
         walk(self, self.spaced.mixed.children, spot, row, False)
-    return self.spaced != NULL
+    return 0
 
 
 cdef int add_slice(
@@ -224,6 +224,7 @@ cdef int walk(Tables self, Node* node, const Spot* spot, const Row* row, bint fi
     cdef const uint8_t* labels = labels_of(node)
     cdef size_t leaving = self.leaving.size()
     cdef bint may_end = spot.state.accepting and not spot.least and not first, ends_here
+    cdef const Slice* slice_ = self.spaced if node == self.space else self.slice_ if node == self.tokens.root else NULL
     cdef Node* child
     cdef Spot after
     cdef int i
@@ -231,7 +232,7 @@ cdef int walk(Tables self, Node* node, const Spot* spot, const Row* row, bint fi
         self.exits.push_back(node)
         self.table.exit_need, may_end = max(self.table.exit_need, spot.chars), False
     for i in range(node.count):
-        if first and self.slice_ and node != self.slice_.mixed and is_covered(self.slice_, labels[i]):
+        if slice_ and is_covered(slice_, labels[i]):
             continue
         child, ends_here = node.children + i, may_end and has_byte(&self.follow, labels[i])
         if ends_here:
@@ -244,7 +245,9 @@ cdef int walk(Tables self, Node* node, const Spot* spot, const Row* row, bint fi
             onward = row_of(self.lexicon, after.state) if child.count else NULL
             if not onward or (after.state.phase == CHAR and is_all_inside(self, child, &after, onward)):
                 take(self, child, child.total, &after)
-            elif child != self.space or after.state.phase != CHAR or not take_spaced(self, child, &after, onward):
+            else:
+                if child == self.space and after.state.phase == CHAR:
+                    slice_spaced(self, &after, onward)
                 if child.own:
                     take(self, child, child.own, &after)
                 walk(self, child, &after, onward, False)
