@@ -205,7 +205,11 @@ cdef class Lexicon:
             node = self.expressions.load(expression)
             if encoding != AS_TEXT:
                 node = self.expressions.loosen(node, &pattern.least, &pattern.most)
-            node = settle(self.expressions, node, &pattern.least, &pattern.most, &pattern.work, self.limits)
+            if self.expressions.facts[node].opaque or pattern.least:  # It may be explored, which can take a while.
+                with nogil:
+                    node = settle(self.expressions, node, &pattern.least, &pattern.most, &pattern.work, self.limits)
+            else:
+                node = settle(self.expressions, node, &pattern.least, &pattern.most, &pattern.work, self.limits)
             facts = self.expressions.facts[node]
             if encoding == AS_TEXT:
                 find_alphabet(self.expressions, node, &pattern.alphabet)

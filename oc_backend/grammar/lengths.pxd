@@ -19,5 +19,5 @@ cdef inline bint fits(const Facts* facts, int least, int most) noexcept nogil:
     return False
 
 
-cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, object limits) except -1
-cdef int settle(Expressions store, int root, int* least, int* most, int* work, object limits) except -1
+cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, object limits) except -1 nogil
+cdef int settle(Expressions store, int root, int* least, int* most, int* work, object limits) except -1 nogil

@@ -12,15 +12,22 @@ from oc_backend.grammar.derivatives cimport derive
 from oc_backend.grammar.expressions cimport NOTHING, VAST
 from oc_backend.grammar.storage cimport UNBOUNDED, Interner, allocate, intern, sequence_of
 
-ADVICE = "Simplify the pattern, or do not combine it with others, lookaheads or both length bounds"
+
+cdef int64_t most_states(limits) except -1 with gil:
+    return limits.automaton_states
 
 
-cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, object limits) except -1:
+cdef int refuse(limits) except -1 with gil:
+    advice = "Simplify the pattern, or do not combine it with others, lookaheads or both length bounds"
+    raise limits.exceeded("automaton_states", hint=advice)
+
+
+cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, object limits) except -1 nogil:
     """List the nodes that `root` leads to, and set their `index`. Unless `whole`, stop at plain ones.
 
     Returns the work done.
     """
-    cdef size_t at = 0, most = limits.automaton_states
+    cdef size_t at = 0, most = most_states(limits)
     cdef int64_t work = 0, effort = 0
     cdef Facts* facts
     cdef Facts* target
@@ -40,12 +47,12 @@ cdef int explore(Expressions store, int root, bint whole, vector[int]* nodes, ob
                     target.index = nodes.size()
                     nodes.push_back(facts.moves[i].target)
             if nodes.size() > most or <size_t>max(work // 64, effort // 256) > most:
-                raise limits.exceeded("automaton_states", hint=ADVICE)
+                refuse(limits)
         at += 1
     return nodes.size() + max(work // 8, effort // 32)
 
 
-cdef int list_sources(Expressions store, vector[int]* nodes, bint whole, vector[vector[int]]* sources) except -1:
+cdef int list_sources(Expressions store, vector[int]* nodes, bint whole, vector[vector[int]]* sources) except -1 nogil:
     cdef Facts* facts
     cdef int at, i, target
     sources.resize(nodes.size())
@@ -58,7 +65,7 @@ cdef int list_sources(Expressions store, vector[int]* nodes, bint whole, vector[
     return 0
 
 
-cdef int find_bounds(Expressions store, vector[int]* nodes) except -1:
+cdef int find_bounds(Expressions store, vector[int]* nodes) except -1 nogil:
     """Set `live`, `shortest` and `longest` of the opaque nodes."""
     cdef vector[vector[int]] sources
     cdef vector[int] shortest = vector[int](nodes.size(), -1), longest = vector[int](nodes.size(), 0)
@@ -102,13 +109,13 @@ cdef int find_bounds(Expressions store, vector[int]* nodes) except -1:
     return 0
 
 
-cdef int find_lengths(Expressions store, vector[int]* nodes, object limits) except -1:
+cdef int find_lengths(Expressions store, vector[int]* nodes, object limits) except -1 nogil:
     """Set `lengths`. Layer k holds the nodes that end in exactly k steps, and the layers must come round."""
     cdef vector[vector[int]] sources
     cdef Interner layers
     cdef vector[int] layer = vector[int](nodes.size() // 16 + 1, 0)
     cdef int at, source, known = 0, again, length, count
-    cdef int64_t work = 0, most = limits.automaton_states
+    cdef int64_t work = 0, most = most_states(limits)
     cdef int* last
     cdef uint8_t* lengths
     cdef Facts* facts
@@ -129,7 +136,7 @@ cdef int find_lengths(Expressions store, vector[int]* nodes, object limits) exce
                 for source in sources[at]:
                     layer[source >> 4] |= 1 << (source & 15)
         if work // 2000 > most:
-            raise limits.exceeded("automaton_states", hint=ADVICE)
+            refuse(limits)
     for at in range(<int>nodes.size()):
         facts = store.facts[nodes[0][at]]
         if facts.lengths or not facts.live:
@@ -146,7 +153,7 @@ cdef int find_lengths(Expressions store, vector[int]* nodes, object limits) exce
     return 0
 
 
-cdef int settle(Expressions store, int root, int* least, int* most, int* work, object limits) except -1:
+cdef int settle(Expressions store, int root, int* least, int* most, int* work, object limits) except -1 nogil:
     """Make `fits` answer for all that `root` leads to, and drop the bounds that say nothing. NOTHING if empty.
 
     `work` is set to what that counts toward `compile_work`.
