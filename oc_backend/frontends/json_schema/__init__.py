@@ -26,7 +26,8 @@ def lower(schema: Any, limits: Limits, options: Options, extensions: Any = None,
     """The grammar of a parsed schema. Without `imports`, it has slots for them, or else `NeedsImports` is raised."""
     algebra = Algebra(limits)
     try:
-        root = Reader(schema, algebra).root
+        reader = Reader(schema, algebra)
+        root = reader.root
         needed: dict[str, str] = {}
         if extensions is not None:
             root, needed = overlay(algebra, root, extensions)
@@ -39,6 +40,8 @@ def lower(schema: Any, limits: Limits, options: Options, extensions: Any = None,
     except RecursionError:
         raise limits.exceeded("nesting", algebra.where) from None
     grammar.imports = needed
+    for stage in (reader, algebra, solver):  # Each is in a cycle, and the collector would add a tenth to a compile.
+        vars(stage).clear()
     return grammar
 
 
