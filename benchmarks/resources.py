@@ -45,7 +45,7 @@ def _hold(backend: str, sample: list[cases.Case]) -> list[Any]:
 
 
 def memory(settings: Namespace) -> str:
-    tokens.encoding()
+    tokens.text_tokens()
     sample = cases.distinct_schemas(settings, 1000)
     rows = [apart(_hold, backend, sample) for backend in BACKENDS]
     return table(
@@ -64,7 +64,7 @@ def startup(settings: Namespace) -> str:
     def process(*words: str, given: str = "") -> None:
         subprocess.run([sys.executable, *words], input=given.encode(), check=True, stdout=subprocess.DEVNULL)
 
-    tokens.encoding()
+    tokens.text_tokens()
     modules = dict(zip(BACKENDS, ["oc_backend", "llguidance", "xgrammar", "glrmask"], strict=True))
     imports = in_turns({name: partial(process, "-c", f"import {module}") for name, module in modules.items()}, 5)
     command = in_turns(
