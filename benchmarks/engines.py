@@ -1,6 +1,7 @@
 """The host's cost of one step through each engine's own interface, beside its stock backends.
 
 Each runs in that engine's environment: `make bench-engines`. The tokenizer is SmolLM2's, with 49,152 ids.
+A figure is the median over many batches of the same few schemas, so it is warm.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ def _compare(tokenizer: Any, starters: dict[str, Callable[[list[str]], Callable[
     rows = []
     for count in (1, 32, 256):
         times: dict[str, list[float]] = {name: [] for name in starters}
-        for first in range(len(corpus)):
+        for first in range(len(corpus) * (20 if count == 1 else 2)):
             batch = [corpus[(first + index) % len(corpus)] for index in range(count)]
             for name, start in starters.items():
                 step, columns = (
@@ -62,7 +63,12 @@ def vllm(settings: Namespace) -> str:
             structured_outputs_config=StructuredOutputsConfig(backend=backend),
             parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),
             scheduler_config=SimpleNamespace(max_num_seqs=256),
-            model_config=SimpleNamespace(skip_tokenizer_init=False, is_diffusion=False, get_vocab_size=lambda: SIZE),
+            model_config=SimpleNamespace(
+                skip_tokenizer_init=False,
+                is_diffusion=False,
+                get_vocab_size=lambda: SIZE,
+                hf_config=SimpleNamespace(model_type="llama"),
+            ),
             num_spec_tokens_for_verification=0,
             num_speculative_tokens=0,
             speculative_config=None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import socket
 import sys
 from argparse import Namespace
@@ -21,11 +22,12 @@ from benchmarks.measuring import table
 
 sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in ("tests", "tests/servers", "tools")]
 clients, hostile, serve = map(import_module, ("clients", "hostile", "serve"))
+_PAUSE_SECONDS = 0.5
 
 
 def _gaps(client: Any) -> list[float]:
-    schema = {"type": "array", "items": {"type": "integer", "maximum": 9, "minimum": 0}, "minItems": 400}
-    gaps = np.diff([perf_counter() for _ in client.chat(schema=schema, stream=True, max_tokens=400)][5:]) * 1000
+    schema = {"type": "array", "items": {"type": "integer", "maximum": 9, "minimum": 0}, "minItems": 150}
+    gaps = np.diff([perf_counter() for _ in client.chat(schema=schema, stream=True, max_tokens=150)][5:]) * 1000
     return [float(np.percentile(gaps, rank)) for rank in (50, 99, 100)]
 
 
@@ -34,9 +36,12 @@ def _pester(client: Any, done: Event, first: int) -> int:
     refused = [hostile.nested_regex, hostile.many_any_ofs, hostile.overlapping_one_of, hostile.idle_cycle]
     refused += [hostile.near_twin, hostile.billion_unique_items, hostile.billion_contained, hostile.nested_grammar]
     count = 0
-    while not done.is_set():
+    while not done.wait(_PAUSE_SECONDS):
+        kind, spec = refused[(first + count) % len(refused)]()
+        label = f"{first} {count}"  # An engine may remember a refusal.
+        spec = json.dumps({**json.loads(spec), "title": label}) if kind == "json_schema" else f"{spec} {label}"
         with suppress(openai.BadRequestError, openai.APITimeoutError):
-            client.constrained(*refused[(first + count) % len(refused)](), timeout=0.5 if count % 3 == 2 else 60)
+            client.constrained(kind, spec, timeout=0.5 if count % 3 == 2 else 60)
         count += 1
     return count
 

@@ -11,6 +11,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, lru_cache
@@ -38,6 +39,11 @@ is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lamb
 
 class Abandoned(Exception):
     """The request went away, as `is_wanted` said, before its constraint was ready."""
+
+
+def compile_threads() -> ThreadPoolExecutor:
+    """They mostly wait for other processes. There are many, so that cheap constraints do not queue behind those."""
+    return ThreadPoolExecutor(64, "oc-compile")
 
 
 @lru_cache(maxsize=8)

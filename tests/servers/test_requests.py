@@ -4,12 +4,14 @@ import json
 import re
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import hostile
 import jsonschema_rs
 import manual
 import openai
+import psutil
 import pytest
 import serve
 from clients import FLAT, MODEL, NGRAM, closed, parsed, together
@@ -212,6 +214,32 @@ def test_good_requests_among_costly_ones_and_disconnects(server):
 
     together(ask, [job for make in hostile.ALL for job in (make, "good" if len(make.__name__) % 3 else "leave")])
     parsed(FLAT, server.chat(schema=FLAT).choices[0])
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_good_request_does_not_wait_for_a_costly_compile(server, stream):
+    def compiling():
+        with suppress(psutil.Error):
+            children = psutil.Process().children(recursive=True)
+            return next((child for child in children if "oc_backend.isolation" in child.cmdline()), None)
+
+    def costly():
+        with pytest.raises(openai.APIError, match="compile_work"):
+            list(server.chat(schema=schema, stream=stream))
+
+    schema = {**json.loads(hostile.overlapping_one_of()[1]), "title": f"{stream}"}  # SGLang remembers refusals.
+    assert eventually(lambda: not compiling())
+    with ThreadPoolExecutor() as threads:
+        refusal = threads.submit(costly)
+        while not (process := compiling()):
+            assert not refusal.done()
+        process.suspend()
+        try:
+            parsed(FLAT, server.chat(schema=FLAT, timeout=120).choices[0])
+            assert not refusal.done()
+        finally:
+            process.resume()
+        refusal.result()
 
 
 def test_metrics_hold_no_request_text(server):

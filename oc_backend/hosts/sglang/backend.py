@@ -17,7 +17,7 @@ from sglang.srt.constrained.base_grammar_backend import (
 from sglang.srt.constrained.torch_ops.token_filter_torch_ops import set_token_filter_torch
 from sglang.srt.runtime_context import get_serving
 
-from oc_backend import Constraint, ConstraintError, apply_bitmask
+from oc_backend import Constraint, ConstraintError, apply_bitmask, isolation
 from oc_backend.frontends.json_schema.punctuation import at_most
 from oc_backend.hosts.service import Service
 
@@ -28,10 +28,14 @@ _PINNED = torch.cuda.is_available()
 def allocate(vocab_size: int, batch_size: int, device: Any) -> torch.Tensor:
     """Rows that allow everything. A pinned tensor may still be on its way to the GPU, so none is used twice."""
     shape = (batch_size, (vocab_size + 31) // 32)
-    mask = (
-        torch.empty(shape, dtype=torch.int32, pin_memory=True) if _PINNED else torch.from_numpy(np.empty(shape, "i4"))
-    )
-    mask.numpy().view(np.uint8).fill(255)
+    if _PINNED:
+        mask = torch.empty(shape, dtype=torch.int32, pin_memory=True)
+        rows = mask.numpy()
+    else:
+        rows = np.empty(shape, np.int32)
+        mask = torch.from_numpy(rows)
+    rows.view(np.uint8).fill(255)
+    vars(mask)["oc_rows"] = rows  # Asking the tensor for them again would cost as much as a mask.
     return mask
 
 
@@ -76,7 +80,7 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         self.guide.rollback(k)
 
     def fill_vocab_mask(self, vocab_mask: torch.Tensor, idx: int) -> None:
-        self.guide.fill_bitmask(vocab_mask, idx)
+        self.guide.fill_bitmask(getattr(vocab_mask, "oc_rows", vocab_mask), idx)
 
     def fill_vocab_mask_batched(self, entries: list[Any], vocab_mask: torch.Tensor) -> None:
         """Rows between the entries' are set to allow everything, as they came from `allocate_vocab_mask`."""
@@ -87,7 +91,7 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
                 guides[row] = grammar.guide  # type: ignore[call-overload]
             else:
                 others.append((row, grammar))
-        self.service.fill(guides, vocab_mask)
+        self.service.fill(guides, getattr(vocab_mask, "oc_rows", vocab_mask))
         for row, grammar in others:
             grammar.fill_vocab_mask(vocab_mask, row)
 
@@ -146,12 +150,16 @@ def create(tokenizer: Any, vocab_size: int, eos_token_ids: Any) -> Any:
         whitespace = at_most(serving.constrained_json_max_whitespace_cnt)
     backend = Backend(Service(tokenizer, vocab_size, sorted(eos_token_ids or ()) or None, whitespace=whitespace))
     logger.info("Structured outputs use the oc backend")
-    if not serving.reasoning_parser:
-        return backend
+    outermost = _for_reasoning(backend, serving, tokenizer) if serving.reasoning_parser else backend
+    outermost.executor = isolation.compile_threads()
+    return outermost
+
+
+def _for_reasoning(backend: Backend, serving: Any, tokenizer: Any) -> Any:
+    """SGLang wraps only its own backends for reasoning."""
     from sglang.srt.constrained.reasoner_grammar_backend import ReasonerGrammarBackend
     from sglang.srt.parser.reasoning_parser import ReasoningParser
 
-    # SGLang wraps only its own backends for reasoning.
     parser = ReasoningParser(model_type=serving.reasoning_parser, stream_reasoning=False, tokenizer=tokenizer)
     if not parser.detector.get_think_end_token_ids(tokenizer):
         return backend

@@ -23,7 +23,9 @@ SEAMS = [
     Seam("vllm.v1.utils", "rust_frontend_args", "args", _CONFIG + "hide_from_rust"),
     Seam("vllm.config.structured_outputs", "StructuredOutputsConfig._validate_structured_output_config", "self"),
     Seam("vllm.v1.engine.input_processor", "InputProcessor.__init__", "self vllm_config", _FRONT + "start"),
-    Seam("vllm.v1.engine.input_processor", "InputProcessor.process_inputs_async", "self", _FRONT + "validate_first"),
+    Seam(
+        "vllm.v1.engine.async_llm", "AsyncLLM.add_request", "self request_id prompt params", _FRONT + "validate_first"
+    ),
     Seam(
         "vllm.sampling_params",
         "SamplingParams._validate_structured_outputs",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +10,13 @@ from vllm.logger import init_logger
 from vllm.v1.structured_output.backend_types import StructuredOutputBackend, StructuredOutputGrammar
 from vllm.v1.structured_output.utils import allocate_token_bitmask, strip_speculative_padding
 
-from oc_backend import Guide, allocate_bitmask
+from oc_backend import Guide, allocate_bitmask, isolation
 from oc_backend.hosts.vllm.config import NAME, is_ours
 
 if TYPE_CHECKING:
     from oc_backend.hosts.service import Service
 
 logger = init_logger("vllm.oc_backend")
-_COMPILE_THREADS = 64  # They mostly wait for other processes, so cheap constraints never queue behind costly ones.
 
 
 class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
@@ -88,7 +86,7 @@ def start(original: Callable[..., None], self: Any, vllm_config: Any) -> None:
 
         self.backends[NAME] = _backend(vllm_config, self.tokenizer, start_service(vllm_config, self.tokenizer))
         self.executor.shutdown()
-        self.executor = ThreadPoolExecutor(_COMPILE_THREADS, "oc-compile")
+        self.executor = isolation.compile_threads()
         logger.info("The engine makes its masks with the oc backend")
 
 

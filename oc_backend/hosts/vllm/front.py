@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from threading import Event
@@ -23,10 +22,9 @@ if TYPE_CHECKING:
 logger = init_logger("vllm.oc_backend")
 _services: WeakValueDictionary[int, Service] = WeakValueDictionary()  # by the id of their tokenizer
 _newest: list[Service] = []  # that of the process's newest engine, if it is ours; a server has only one
-_threads = ThreadPoolExecutor(
-    64, "oc-validate"
-)  # They mostly wait, so cheap constraints never queue behind costly ones.
+_threads = isolation.compile_threads()
 _validating_for_us: ContextVar[bool | None] = ContextVar("validating_for_us", default=None)
+_validated: ContextVar[Any] = ContextVar("validated", default=None)
 _noted: ContextVar[list[Any] | None] = ContextVar("noted", default=None)
 
 
@@ -65,7 +63,8 @@ def validate(original: Callable[..., None], self: Any, model_config: Any, config
         if ours:
             raise RuntimeError("oc-backend cannot run on this release of vLLM, which validates constraints another way")
     except _Checked:
-        _compile(_services[id(tokenizer)], self.structured_outputs)
+        if self.structured_outputs is not _validated.get():
+            _compile(_services[id(tokenizer)], self.structured_outputs)
     finally:
         _validating_for_us.reset(token)
 
@@ -100,12 +99,23 @@ async def _validate_aside(service: Service, parameters: Any) -> None:
             gone.set()
 
 
-async def validate_first(original: Callable[..., Any], self: Any, *arguments: Any, **keywords: Any) -> Any:
-    """vLLM validates on the thread that tokenizes every prompt. By then, the constraint is in the cache."""
-    if hasattr(self, "oc_service"):
-        for argument in (*arguments, *keywords.values()):
-            await _validate_aside(self.oc_service, argument)
-    return await original(self, *arguments, **keywords)
+async def validate_first(
+    original: Callable[..., Any],
+    self: Any,
+    request_id: str,
+    prompt: Any,
+    params: Any,
+    *arguments: Any,
+    **keywords: Any,
+) -> Any:
+    """vLLM validates on the event loop, or on the thread that tokenizes every prompt. Neither may wait for us."""
+    if hasattr(self.input_processor, "oc_service"):
+        await _validate_aside(self.input_processor.oc_service, params)
+    token = _validated.set(getattr(params, "structured_outputs", None))
+    try:
+        return await original(self, request_id, prompt, params, *arguments, **keywords)
+    finally:
+        _validated.reset(token)
 
 
 def note_parameters(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
