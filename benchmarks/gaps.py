@@ -23,6 +23,8 @@ from benchmarks.measuring import table
 sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in ("tests", "tests/servers", "tools")]
 clients, hostile, serve = map(import_module, ("clients", "hostile", "serve"))
 _PAUSE_SECONDS = 0.5
+_COSTLY = [hostile.nested_regex, hostile.many_any_ofs, hostile.overlapping_one_of, hostile.idle_cycle]
+_COSTLY += [hostile.near_twin, hostile.billion_unique_items, hostile.billion_contained, hostile.nested_grammar]
 
 
 def _gaps(client: Any) -> list[float]:
@@ -31,10 +33,8 @@ def _gaps(client: Any) -> list[float]:
     return [float(np.percentile(gaps, rank)) for rank in (50, 99, 100)]
 
 
-def _pester(client: Any, done: Event, first: int) -> int:
+def _pester(client: Any, refused: list[Any], done: Event, first: int) -> int:
     """Send what is refused, and hang up on some. What compiles would join the batch and slow it, as all do."""
-    refused = [hostile.nested_regex, hostile.many_any_ofs, hostile.overlapping_one_of, hostile.idle_cycle]
-    refused += [hostile.near_twin, hostile.billion_unique_items, hostile.billion_contained, hostile.nested_grammar]
     count = 0
     while not done.wait(_PAUSE_SECONDS):
         kind, spec = refused[(first + count) % len(refused)]()
@@ -46,23 +46,28 @@ def _pester(client: Any, done: Event, first: int) -> int:
     return count
 
 
+def _beside(client: Any, refused: list[Any], name: str) -> list[Any]:
+    done = Event()
+    with ThreadPoolExecutor() as threads:
+        pests = [threads.submit(_pester, client, refused, done, first) for first in (0, 3, 6)]
+        try:
+            gaps = _gaps(client)
+        finally:
+            done.set()
+    return [f"beside {sum(pest.result() for pest in pests)} {name}", *gaps]
+
+
 def _run(engine: str) -> str:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with TemporaryFile() as log, serve.running(engine, serve.command(engine, clients.MODEL, port, []), port, log):
-        client, done = clients.Client(engine, port, None), Event()
-        quiet = _gaps(client)
-        with ThreadPoolExecutor() as threads:
-            pests = [threads.submit(_pester, client, done, first) for first in (0, 3, 6)]
-            try:
-                busy = _gaps(client)
-            finally:
-                done.set()
-    sent = sum(pest.result() for pest in pests)
-    return table(
-        [f"{engine}, ms between tokens", "p50", "p99", "longest"],
-        [["quiet", *quiet], [f"beside {sent} costly requests", *busy]],
-    )
+        client = clients.Client(engine, port, None)
+        rows = [
+            ["quiet", *_gaps(client)],
+            _beside(client, _COSTLY, "costly requests"),
+            _beside(client, [hostile.idle_cycle], "that are refused at once"),
+        ]
+    return table([f"{engine}, ms between tokens", "p50", "p99", "longest"], rows)
 
 
 def vllm(settings: Namespace) -> str:
