@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import enum
+import random
 import uuid
 from typing import Annotated, Literal
 
@@ -57,6 +58,26 @@ NULL = {"type": "null"}
 )
 def test_examples(compiler, schema, accept, reject):
     check_texts(compiler.json_schema(schema), accept, reject)
+
+
+def test_a_wide_object_offers_just_the_keys_in_turn(compiler, seeds):
+    for seed in seeds(12):
+        rng = random.Random(seed)
+        keys = sorted(f"{index:b}k" for index in range(rng.choice([64, 300, 2100])))
+        if seed % 2:
+            rng.shuffle(keys)
+        required = set(rng.sample(keys, [0, 5, len(keys) // 4][seed % 3]))
+        schema = {"properties": dict.fromkeys(keys, NULL), "required": sorted(required), "additionalProperties": False}
+        guide, opening = compiler.json_schema(schema).guide(), b'{"'
+        while keys:
+            turn = keys[: next((at + 1 for at, key in enumerate(keys) if key in required), None)]
+            chosen = rng.randrange(min(len(turn), 80))
+            assert all(map(guide.advance, opening))
+            for depth, letter in enumerate(keys[chosen]):
+                assert guide.allowed_tokens().tolist() == sorted({ord(key[depth]) for key in turn}), seed
+                assert guide.advance(ord(letter))
+                turn = [key for key in turn if key[depth] == letter]
+            keys, opening = keys[chosen + 1 :], b'":null,"'
 
 
 def test_no_prefix_leads_into_an_impossible_branch(compiler):

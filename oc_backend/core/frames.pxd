@@ -2,7 +2,6 @@ cimport cython
 from libcpp.vector cimport vector
 
 from oc_backend.core.network cimport Network, Terminal
-from oc_backend.core.words cimport Span
 from oc_backend.grammar.storage cimport Interner
 
 
@@ -13,5 +12,5 @@ cdef class Frames:
     cdef vector[int] scratch
 
     cdef bint allows(self, const Terminal* terminal, int frame) noexcept nogil
-    cdef bint allows_any(self, const Terminal* terminal, int frame, const Span* spans, int count) noexcept nogil
+    cdef bint allows_any(self, const Terminal* terminal, int frame, int low, int high) noexcept nogil
     cdef int after(self, int terminal, int frame) except -1 nogil

@@ -7,8 +7,10 @@ object can still be finished afterwards. That is what makes counts and required 
 cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
+from libcpp.algorithm cimport lower_bound
 
 from oc_backend.core.network cimport CLOSE, COUNT, COUNTED, KEY, MORE, NO_ACTION, OPEN_FRAME, OTHER_KEY, Shape
+from oc_backend.core.words cimport LEVEL_BITS, Words
 from oc_backend.grammar.storage cimport UNBOUNDED, intern, length_of, sequence_of
 
 
@@ -37,10 +39,30 @@ cdef inline int64_t available(const Shape* shape, const Tally* tally) noexcept n
     return <int64_t>shape.keys - tally.place - tally.loose + shape.others - tally.others
 
 
+cdef inline bint is_in_turn(const Shape* shape, int place, int later) noexcept nogil:
+    """Whether one can go on from a place in the order to another, passing over no required key."""
+    return place <= later and shape.required_from[later] == shape.required_from[place]
+
+
+cdef inline int out_of_turn(const Shape* shape, int place, const Words* words, int low, int high) noexcept nogil:
+    """The size of the largest block from `low`, and below `high`, that has no key in turn; or 0."""
+    cdef int level = words.levels, size
+    cdef int* block
+    cdef int* key
+    while level:
+        level, size = level - 1, 1 << LEVEL_BITS * level
+        if not low & (size - 1) and size <= high - low:
+            block = words.blocks + level * words.count + low
+            key = lower_bound(block, block + size, place)
+            if key == block + size or not is_in_turn(shape, place, min(key[0], shape.ordered)):
+                return size
+    return 0
+
+
 cdef inline bint take(const Shape* shape, Tally* tally, int key, int witnesses) noexcept nogil:
     """Add a key to the tally, and tell whether it may come now and leaves an object that can be finished."""
     cdef int place = key if 0 <= key < shape.ordered else shape.ordered
-    if place < tally.place or shape.required_from[place] != shape.required_from[tally.place]:
+    if not is_in_turn(shape, tally.place, place):
         return False
     tally.place = place + (place < shape.ordered)
     tally.count += 1
@@ -79,19 +101,25 @@ cdef class Frames:
             return tally.count >= shape.least and not missing(shape, &tally)
         if terminal.action == OTHER_KEY:
             return take(shape, &tally, OTHER, terminal.second)
-        return self.allows_any(terminal, frame, terminal.words.spans, terminal.words.count)
+        return self.allows_any(terminal, frame, 0, terminal.words.count)
 
-    cdef bint allows_any(self, const Terminal* terminal, int frame, const Span* spans, int count) noexcept nogil:
-        """Whether any of these words of a KEY terminal may come now."""
+    cdef bint allows_any(self, const Terminal* terminal, int frame, int low, int high) noexcept nogil:
+        """Whether any word of a KEY terminal, from `low` and below `high`, may come now."""
         cdef const int* stored = sequence_of(&self.frames, frame)
         cdef const Shape* shape = &self.network.shapes[terminal.first]
-        cdef int words = length_of(&self.frames, frame) - TALLY, i, bit
+        cdef int words = length_of(&self.frames, frame) - TALLY, key, bit, skipped
         cdef Tally tally
-        for i in range(count):
-            bit = spans[i].index - shape.ordered
+        while low < high:
+            if terminal.words.levels and not low & ((1 << LEVEL_BITS) - 1):
+                skipped = out_of_turn(shape, (<Tally*>stored).place, &terminal.words, low, high)
+                if skipped:
+                    low += skipped
+                    continue
+            key, low = terminal.words.spans[low].index, low + 1
+            bit = key - shape.ordered
             if not (0 <= bit < 16 * words and stored[TALLY + (bit >> 4)] >> (bit & 15) & 1):
                 tally = (<Tally*>stored)[0]
-                if take(shape, &tally, spans[i].index, 0):
+                if take(shape, &tally, key, 0):
                     return True
         return False
 

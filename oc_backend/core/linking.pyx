@@ -7,12 +7,12 @@ from oc_backend.core.analysis cimport Arc, arrange, find_follow
 from oc_backend.core.hashing cimport hash_string
 from oc_backend.core.lexemes cimport AS_TEXT, Pattern, row_of
 from oc_backend.core.network cimport (
-    ECHO, IMPORT, IN_JSON, MORE, NOT_EQUAL, NOT_MEMBER_OF, PATTERN, SKIP, TOKENS, UNIQUE_ITEMS, WORD, WORDS, Check,
-    Shape, Terminal,
+    ECHO, IMPORT, IN_JSON, KEY, MORE, NOT_EQUAL, NOT_MEMBER_OF, PATTERN, SKIP, TOKENS, UNIQUE_ITEMS, WORD, WORDS,
+    Check, Shape, Terminal,
 )
 from oc_backend.core.parts cimport pack
 from oc_backend.core.trie cimport IS_TEXT
-from oc_backend.core.words cimport load_words
+from oc_backend.core.words cimport load_words, sort_blocks
 from oc_backend.grammar.storage cimport ByteSet, add_byte, allocate, drop_byte, fill_bytes, has_byte, next_byte
 
 from oc_backend.errors import UnsatisfiableError
@@ -69,6 +69,8 @@ cdef int load_lexeme(Network network, Terminal* terminal, tuple lexeme, slots, b
     strings = slots[lexeme[1]] if terminal.kind == IMPORT else lexeme[1]
     terminal.quoted, terminal.kind = lexeme[2] != AS_TEXT, WORDS
     load_words(&network.arena, strings, terminal.quoted, &terminal.words)
+    if terminal.action == KEY and network.shapes[terminal.first].ordered:
+        sort_blocks(&network.arena, &terminal.words)
     for i in range(terminal.words.count):
         add_byte(&terminal.starts, terminal.words.spans[i].data[0])
     nullable[0] = terminal.words.nullable

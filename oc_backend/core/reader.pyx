@@ -41,10 +41,7 @@ cdef inline int step_thread(Reader self, const Terminal* terminal, Thread thread
             return False
     elif terminal.kind == WORDS:
         if not step_words(terminal.words.spans, &thread, byte) or terminal.action == KEY and not (
-            self.machine.frames.allows_any(
-                terminal, self.machine.starts[thread.start].frame, terminal.words.spans + thread.low,
-                thread.high - thread.low,
-            )
+            self.machine.frames.allows_any(terminal, self.machine.starts[thread.start].frame, thread.low, thread.high)
         ):
             return False
     elif thread.low == thread.high:

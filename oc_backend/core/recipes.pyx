@@ -92,8 +92,7 @@ cdef int walk_words(Recipes self, const Terminal* terminal, const Thread* thread
         after.high = first_from(spans, at + 1, thread.high, thread.depth, spans[at].data[thread.depth] + 1)
         child, at = child_of(node, spans[at].data[thread.depth]), after.high
         if not child or (
-            terminal.action == KEY
-            and not self.machine.frames.allows_any(terminal, frame, spans + after.low, after.high - after.low)
+            terminal.action == KEY and not self.machine.frames.allows_any(terminal, frame, after.low, after.high)
         ):
             continue
         for i in range(child.own):

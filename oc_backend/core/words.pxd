@@ -4,6 +4,10 @@ from libcpp.vector cimport vector
 from oc_backend.grammar.storage cimport Arena
 
 
+cdef enum:
+    LEVEL_BITS = 4  # a block of level n is an aligned run of 16 ** n spans
+
+
 cdef struct Span:
     const uint8_t* data
     int length
@@ -14,11 +18,14 @@ cdef struct Words:
     Span* spans  # sorted, distinct and not empty; `index` is the place in the given list
     int count
     bint nullable
+    int levels  # none before `sort_blocks`
+    int* blocks  # for each level from 1, `count` indexes: those of the spans, sorted within each block
 
 
 cdef void sort_spans(vector[Span]* spans) noexcept nogil
 cdef int spell(str text, bint quoted, vector[uint8_t]* out) except -1
 cdef int load_words(Arena* arena, strings, bint quoted, Words* words) except -1
+cdef int sort_blocks(Arena* arena, Words* words) except -1
 
 
 cdef inline int first_from(const Span* spans, int low, int high, int depth, int byte) noexcept nogil:

@@ -4,7 +4,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.string cimport memcmp
 from libcpp.algorithm cimport is_sorted, sort
 
-from oc_backend.grammar.storage cimport keep
+from oc_backend.grammar.storage cimport allocate, keep
 
 from oc_backend.errors import MalformedError
 
@@ -71,4 +71,21 @@ cdef int load_words(Arena* arena, strings, bint quoted, Words* words) except -1:
             spans[count] = spans[i]
             count += 1
     words.spans, words.count = <Span*>keep(arena, spans.data(), count * sizeof(Span)), count
+    return 0
+
+
+cdef int sort_blocks(Arena* arena, Words* words) except -1:
+    """Let a search for a range of indexes skip whole blocks. Short lists do without."""
+    cdef int level, size, i
+    cdef int* indexes
+    while words.count >> LEVEL_BITS * (words.levels + 1) >= 4:
+        words.levels += 1
+    if words.levels:
+        words.blocks = <int*>allocate(arena, sizeof(int) * words.levels * words.count)
+    for level in range(words.levels):
+        indexes, size = words.blocks + level * words.count, 1 << LEVEL_BITS * (level + 1)
+        for i in range(words.count):
+            indexes[i] = words.spans[i].index
+        for i in range(words.count // size):
+            sort(indexes + i * size, indexes + (i + 1) * size)
     return 0
