@@ -41,10 +41,11 @@ test-vllm test-sglang: test-%: install-%
 test-sanitizers: $(ENVS)/dev/ready
 	$(DEV)/python tools/sanitize.py $(ARGS)
 
+# cython-lint looks for pycodestyle on the PATH.
 lint: build-dev
 	$(DEV)/ruff check .
 	$(DEV)/ruff format --check .
-	$(DEV)/cython-lint $$(find oc_backend -name '*.pyx' -o -name '*.pxd')
+	PATH="$(DEV):$$PATH" $(DEV)/cython-lint $$(find oc_backend -name '*.pyx' -o -name '*.pxd')
 	$(DEV)/python tools/typecheck.py
 	$(DEV)/lint-imports
 
