@@ -46,17 +46,19 @@ cdef inline bint is_in_turn(const Shape* shape, int place, int later) noexcept n
 
 cdef inline int out_of_turn(const Shape* shape, int place, const Words* words, int low, int high) noexcept nogil:
     """The size of the largest block from `low`, and below `high`, that has no key in turn; or 0."""
-    cdef int level = words.levels, size
+    cdef int level, size, largest = 0
     cdef int* block
     cdef int* key
-    while level:
-        level, size = level - 1, 1 << LEVEL_BITS * level
-        if not low & (size - 1) and size <= high - low:
-            block = words.blocks + level * words.count + low
-            key = lower_bound(block, block + size, place)
-            if key == block + size or not is_in_turn(shape, place, min(key[0], shape.ordered)):
-                return size
-    return 0
+    for level in range(words.levels):
+        size = 1 << LEVEL_BITS * (level + 1)
+        if low & (size - 1) or size > high - low:
+            break
+        block = words.blocks + level * words.count + low
+        key = lower_bound(block, block + size, place)
+        if key < block + size and is_in_turn(shape, place, min(key[0], shape.ordered)):
+            break
+        largest = size
+    return largest
 
 
 cdef inline bint take(const Shape* shape, Tally* tally, int key, int witnesses) noexcept nogil:
@@ -110,11 +112,10 @@ cdef class Frames:
         cdef int words = length_of(&self.frames, frame) - TALLY, key, bit, skipped
         cdef Tally tally
         while low < high:
-            if terminal.words.levels and not low & ((1 << LEVEL_BITS) - 1):
-                skipped = out_of_turn(shape, (<Tally*>stored).place, &terminal.words, low, high)
-                if skipped:
-                    low += skipped
-                    continue
+            skipped = out_of_turn(shape, (<Tally*>stored).place, &terminal.words, low, high)
+            if skipped:
+                low += skipped
+                continue
             key, low = terminal.words.spans[low].index, low + 1
             bit = key - shape.ordered
             if not (0 <= bit < 16 * words and stored[TALLY + (bit >> 4)] >> (bit & 15) & 1):
