@@ -7,6 +7,8 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks.measuring import apart
+
 SECTIONS = {
     "schemas": "steps:schemas",
     "grammars": "steps:grammars",
@@ -31,6 +33,11 @@ IN_AN_ENGINE = {
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 
 
+def _section(name: str, settings: argparse.Namespace) -> str:
+    module, function = (SECTIONS | IN_AN_ENGINE)[name].split(":")
+    return str(getattr(import_module(f"benchmarks.{module}"), function)(settings))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS | IN_AN_ENGINE)}")
@@ -43,8 +50,7 @@ def main() -> None:
     for name in settings.sections or SECTIONS:
         if name not in SECTIONS | IN_AN_ENGINE:
             parser.error(f"unknown section {name!r}")
-        module, function = (SECTIONS | IN_AN_ENGINE)[name].split(":")
-        text = getattr(import_module(f"benchmarks.{module}"), function)(settings)
+        text = apart(_section, name, settings)  # What one section leaves on the heap would skew the next one's memory.
         print(f"\n## {name}\n\n{text}", flush=True)
         if settings.write:
             page = DOCS / "performance.md"

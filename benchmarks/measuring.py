@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -40,8 +41,8 @@ def ratio(ours: float, peers: Iterable[float | None]) -> str:
 
 
 def apart(job: Callable[..., Any], *arguments: Any) -> Any:
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        return pool.apply(job, arguments)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(job, *arguments).result()
 
 
 def resident_mib(field: str = "VmRSS") -> float:
