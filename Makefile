@@ -47,7 +47,7 @@ lint: build-dev
 	$(DEV)/ruff format --check .
 	PATH="$(DEV):$$PATH" $(DEV)/cython-lint $$(find oc_backend -name '*.pyx' -o -name '*.pxd')
 	$(DEV)/python tools/typecheck.py
-	$(DEV)/lint-imports
+	$(DEV)/python tools/layers.py
 
 bench: build-bench
 	$(ENVS)/bench/bin/python -m benchmarks $(ARGS)

@@ -2,12 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from oc_backend.bitmask import allocate_bitmask, apply_bitmask
-from oc_backend.compiler import Compiler
-from oc_backend.constraint import Constraint
-from oc_backend.core.batch import advance_guides, fill_bitmasks
-from oc_backend.core.guide import Guide
-from oc_backend.core.recognizer import Recognizer
+from oc_backend.compiling.compiler import Compiler
+from oc_backend.compiling.constraint import Constraint
+from oc_backend.compiling.report import Report
+from oc_backend.core.api.batch import advance_guides, fill_bitmasks
+from oc_backend.core.api.bitmask import allocate_bitmask, apply_bitmask
+from oc_backend.core.api.guide import Guide
+from oc_backend.core.api.recognizer import Recognizer
+from oc_backend.core.masking.refusal import Refusal
 from oc_backend.errors import (
     ConstraintError,
     LimitError,
@@ -17,8 +19,6 @@ from oc_backend.errors import (
     UnsupportedError,
 )
 from oc_backend.limits import Limits
-from oc_backend.refusal import Refusal
-from oc_backend.report import Report
 from oc_backend.vocabulary import Vocabulary
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import yaml
 from doc_tables import refreshed
 from manual import PAGES, ROOT, blocks
 
-from oc_backend.settings import read_settings
+from oc_backend.compiling.settings import read_settings
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from oc_backend.capabilities import tables
+from oc_backend.cli.capabilities import tables
 
 
 def refreshed(page: str) -> str:

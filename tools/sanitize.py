@@ -10,8 +10,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "build" / "sanitized"
-TESTS = ["batch", "cases", "compiler", "grammars", "guide", "limits", "machines", "regex", "relations", "rules_exact"]
-TESTS += ["schema_properties", "schemas", "structural_tags", "tables", "bitmask"]
+TESTS = ["tests/core", "tests/compiling", "tests/frontends"]
+# These spend their time in Python.
+LEFT_OUT = ["tests/frontends/json_schema/test_formats.py", "tests/frontends/json_schema/test_numbers.py"]
 
 
 def main(*arguments: str) -> int:
@@ -29,7 +30,8 @@ def main(*arguments: str) -> int:
     ]
     variables = {"LD_PRELOAD": " ".join(libraries), "PYTHONMALLOC": "malloc", "PYTHONPATH": str(COPY)}
     variables["ASAN_OPTIONS"] = "detect_leaks=0"
-    tests = [sys.executable, "-m", "pytest", "--quiet", "--capture=sys", *(f"tests/test_{name}.py" for name in TESTS)]
+    tests = [sys.executable, "-m", "pytest", "--quiet", "--capture=sys", *TESTS]
+    tests += [f"--ignore={path}" for path in LEFT_OUT]
     return subprocess.run([*tests, *arguments], cwd=COPY, env=os.environ | variables).returncode
 
 

@@ -14,7 +14,7 @@ import triton
 import triton.language as tl
 
 if TYPE_CHECKING:
-    from oc_backend.bitmask import Array, Rows
+    from oc_backend.core.api.bitmask import Array, Rows
 
 BLOCK = 4096
 WARPS = 4

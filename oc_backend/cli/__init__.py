@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 
 from oc_backend.cli import commands
+from oc_backend.compiling.sources import KINDS
 from oc_backend.errors import ConstraintError, printable
-from oc_backend.sources import KINDS
 
 FORMAT_VERSION = 1
 

@@ -115,7 +115,7 @@ def sample(arguments: Namespace) -> Answer:
 
 def capabilities(arguments: Namespace) -> Answer:
     """List the keywords, formats, rules and limits."""
-    from oc_backend.capabilities import tables
+    from oc_backend.cli.capabilities import tables
 
     found, lines = tables(), []
     for name, rows in found.items():

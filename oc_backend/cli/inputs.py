@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from oc_backend import Compiler, Constraint, ConstraintError, Limits, MalformedError, Vocabulary, sources
-from oc_backend.settings import read_settings
+from oc_backend.compiling.settings import read_settings
 
 _SUFFIXES = {".gbnf": "grammar", ".ebnf": "grammar", ".lark": "grammar", ".regex": "regex", ".re": "regex"}
 

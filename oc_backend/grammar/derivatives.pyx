@@ -15,7 +15,7 @@ from oc_backend.grammar.expressions cimport (
     AFTER_POINT, AHEAD, ANYWHERE, AT, AT_NEWLINE, AT_OTHER, AT_POINT, AT_WORD, BEFORE_POINT, BOTH, CHARS, EITHER,
     EMPTY, LAST_CHAR, NEGATE, NOTHING, REPEAT, SEQUENCE, STEPS, Move, Progression,
 )
-from oc_backend.grammar.storage cimport UNBOUNDED, allocate, length_of, mix, sequence_of
+from oc_backend.support.storage cimport UNBOUNDED, allocate, length_of, mix, sequence_of
 
 from oc_backend.errors import LimitError
 

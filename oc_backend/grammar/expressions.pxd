@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 from libcpp.vector cimport vector
 
-from oc_backend.grammar.storage cimport Arena, Interner
+from oc_backend.support.storage cimport Arena, Interner
 
 cdef enum:  # expr.Op, then AT: an expression together with what lies before it
     CHARS, TEXT, SEQUENCE, EITHER, BOTH, NEGATE, REPEAT, AHEAD, AFTER, STEPS, AT

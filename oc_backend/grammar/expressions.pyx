@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort, unique
 from libcpp.utility cimport pair
 
-from oc_backend.grammar.storage cimport UNBOUNDED, allocate, intern, interner_bytes, length_of, sequence_of
+from oc_backend.support.storage cimport UNBOUNDED, allocate, intern, interner_bytes, length_of, sequence_of
 
 from oc_backend.errors import LimitError
 

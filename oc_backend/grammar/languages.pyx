@@ -7,7 +7,7 @@ from libcpp.vector cimport vector
 from oc_backend.grammar.derivatives cimport derive
 from oc_backend.grammar.expressions cimport NOTHING, Expressions, Facts, Move
 from oc_backend.grammar.lengths cimport explore, fits, settle
-from oc_backend.grammar.storage cimport UNBOUNDED
+from oc_backend.support.storage cimport UNBOUNDED
 
 from heapq import heappop, heappush
 

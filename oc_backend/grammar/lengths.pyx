@@ -10,7 +10,7 @@ from libcpp.utility cimport pair
 
 from oc_backend.grammar.derivatives cimport derive
 from oc_backend.grammar.expressions cimport NOTHING, VAST
-from oc_backend.grammar.storage cimport UNBOUNDED, Interner, allocate, intern, sequence_of
+from oc_backend.support.storage cimport UNBOUNDED, Interner, allocate, intern, sequence_of
 
 
 cdef int64_t most_states(limits) except -1 with gil:

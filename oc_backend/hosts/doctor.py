@@ -7,7 +7,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from typing import Any
 
-from oc_backend.bitmask import kernel_for
+from oc_backend.core.api.bitmask import kernel_for
 from oc_backend.hosts import seams, sglang, vllm
 
 _ENGINES = {

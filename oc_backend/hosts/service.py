@@ -7,9 +7,9 @@ from time import perf_counter
 from typing import Any
 
 import oc_backend as oc
-from oc_backend import isolation
+from oc_backend.compiling import isolation
+from oc_backend.compiling.settings import read_settings
 from oc_backend.hosts.metrics import metrics
-from oc_backend.settings import read_settings
 
 
 class Service:

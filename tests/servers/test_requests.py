@@ -221,7 +221,7 @@ def test_a_good_request_does_not_wait_for_a_costly_compile(server, stream):
     def compiling():
         with suppress(psutil.Error):
             children = psutil.Process().children(recursive=True)
-            return next((child for child in children if "oc_backend.isolation" in child.cmdline()), None)
+            return next((child for child in children if "oc_backend.compiling.isolation" in child.cmdline()), None)
 
     def costly():
         with pytest.raises(openai.APIError, match="compile_work"):

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from oc_backend.compiler import Compiler
+from oc_backend.compiling.compiler import Compiler
 from oc_backend.errors import TruncatedError
 from oc_backend.hosts.transformers.processor import LogitsProcessor
 from oc_backend.vocabulary import Vocabulary

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import transformers
 
-from oc_backend.bitmask import allocate_bitmask, apply_bitmask
-from oc_backend.constraint import Constraint
-from oc_backend.core.batch import fill_bitmasks
-from oc_backend.core.guide import Guide
+from oc_backend.compiling.constraint import Constraint
+from oc_backend.core.api.batch import fill_bitmasks
+from oc_backend.core.api.bitmask import allocate_bitmask, apply_bitmask
+from oc_backend.core.api.guide import Guide
 
 
 class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]

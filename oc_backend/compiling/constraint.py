@@ -1,0 +1,68 @@
+"""A compiled constraint: immutable, and safe to share between threads and requests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from time import perf_counter
+
+from oc_backend.compiling.generations import Generations
+from oc_backend.compiling.report import Report
+from oc_backend.compiling.sources import Lowered
+from oc_backend.core.api import guide
+from oc_backend.core.api.guide import Guide
+from oc_backend.core.api.recognizer import Recognizer
+from oc_backend.core.masking.program import Program
+
+
+class Constraint:
+    """Get one from a `Compiler`."""
+
+    __slots__ = ("__weakref__", "_bound", "_generations", "_load_seconds", "_lowered", "_machine", "nbytes", "tier")
+
+    def __init__(
+        self,
+        lowered: Lowered,
+        bound: Sequence[Sequence[str] | bytes],
+        generations: Generations,
+        machine: str | None = None,
+    ) -> None:
+        self._lowered = lowered
+        self._bound = bound
+        self._generations = generations
+        self._machine = machine
+        started = perf_counter()
+        self.tier: str = self._program().tier
+        self._load_seconds = perf_counter() - started
+        self.nbytes: int = lowered.nbytes
+
+    def _program(self) -> Program:
+        generation = self._generations.current()
+        program = generation.programs.get(self)
+        if program is None:
+            program = Program(self._lowered.grammar, self._bound, generation.tables, self._machine)
+            generation.programs[self] = program
+        return program
+
+    def _on(self, machine: str) -> Constraint | None:
+        """The same constraint on a given machine, if it can run there. For comparing the machines."""
+        if machine in self._program().reasons(every=True):
+            return None
+        return Constraint(self._lowered, self._bound, self._generations, machine)
+
+    def guide(self, stop_ids: Iterable[int] | None = None) -> Guide:
+        """A guide for one output. `stop_ids` replace the vocabulary's `eos_ids` as the tokens that may end it."""
+        if self._generations.tokens is None:
+            raise ValueError("a guide needs tokens: give the Compiler a Vocabulary")
+        return guide.start(self._program, stop_ids)
+
+    def recognizer(self) -> Recognizer:
+        """A checker of bytes, which needs no vocabulary."""
+        return Recognizer(self._program())
+
+    def report(self) -> Report:
+        program = self._program()
+        timings = {"lowering": self._lowered.seconds * 1000, "loading": self._load_seconds * 1000}
+        return Report(self._lowered.kind, self.tier, program.reasons(), program.needs_memory, program.sizes(), timings)
+
+    def __repr__(self) -> str:
+        return f"<Constraint: {self._lowered.kind} on {self.tier}>"

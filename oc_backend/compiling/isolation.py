@@ -1,0 +1,123 @@
+"""Lowers a costly source in another process, so that it does not keep the GIL from a server's other threads.
+
+A source is first tried here under small limits. Past those, a fresh process lowers and loads it under the real ones,
+at low priority, so the result is the same either way and a refusal costs the server nothing.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache, lru_cache
+from tempfile import TemporaryFile
+from threading import Semaphore
+
+from oc_backend.compiling import sources
+from oc_backend.compiling.sources import Lowered, Source
+from oc_backend.core.lexer.tables import Tables
+from oc_backend.core.masking.program import Program
+from oc_backend.errors import ConstraintError, LimitError
+from oc_backend.frontends.json_schema.plans import NeedsImports
+from oc_backend.grammar import languages
+from oc_backend.grammar.form import Grammar, Kind
+from oc_backend.limits import Limits
+
+_QUICK_WORK = 20_000
+_QUICK_STATES = 2_000
+_QUICK_TEXT = {"structural_tag": 1 << 20}  # Its schemas are judged one by one.
+_POLL_SECONDS = 0.05
+
+_places = Semaphore(max((os.cpu_count() or 1) // 2, 1))
+is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
+
+
+class Abandoned(Exception):
+    """The request went away, as `is_wanted` said, before its constraint was ready."""
+
+
+def compile_threads() -> ThreadPoolExecutor:
+    """They mostly wait for other processes. There are many, so that cheap constraints do not queue behind those."""
+    return ThreadPoolExecutor(64, "oc-compile")
+
+
+@lru_cache(maxsize=8)
+def quick_limits(limits: Limits) -> Limits:
+    work, states = min(limits.compile_work, _QUICK_WORK), min(limits.automaton_states, _QUICK_STATES)
+    return limits.replace(compile_work=work, automaton_states=states)
+
+
+def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> Lowered:
+    if len(source.text) + len(source.extensions) + len(source.imports) <= _QUICK_TEXT.get(source.kind, 1 << 17):
+        quick = quick_limits(limits)
+        try:
+            lowered = sources.lower(source, quick, find)
+            if _pattern_work(lowered.grammar, quick) <= quick.compile_work:
+                return lowered
+        except LimitError:
+            pass
+    result = _elsewhere(pickle.dumps((source, limits)))
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def _pattern_work(grammar: Grammar, limits: Limits) -> int:
+    """What loading the grammar's own patterns takes, as far as the limit."""
+    work = 0
+    for lexeme in (terminal[0] for terminal in grammar.terminals):
+        if lexeme and lexeme[0] == Kind.PATTERN and work <= limits.compile_work:
+            work += languages.cost(lexeme[1], limits, *lexeme[3:])
+    return work
+
+
+def _elsewhere(request: bytes) -> Lowered | Exception:
+    wanted = is_wanted.get()
+    while not _places.acquire(timeout=_POLL_SECONDS):
+        if not wanted():
+            raise Abandoned
+    try:
+        command = [sys.executable, "-P", "-m", __name__]
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+        with TemporaryFile() as given:
+            given.write(request)
+            given.seek(0)
+            child = subprocess.Popen(command, stdin=given, stdout=subprocess.PIPE, env=environment)
+        with child:
+            os.setpriority(os.PRIO_PROCESS, child.pid, 19)
+            while wanted():
+                with suppress(subprocess.TimeoutExpired):
+                    answer = child.communicate(timeout=_POLL_SECONDS)[0]
+                    if child.returncode:
+                        return ConstraintError(f"the process that compiled it ended with status {child.returncode}")
+                    return pickle.loads(answer)  # type: ignore[no-any-return]
+            child.kill()
+            raise Abandoned
+    finally:
+        _places.release()
+
+
+def _serve() -> None:
+    source, limits = pickle.load(sys.stdin.buffer)
+
+    @cache
+    def find(inner: Source) -> Lowered:
+        return sources.lower(inner, limits, find)
+
+    result: Lowered | Exception
+    try:
+        result = find(source)
+        if not result.grammar.slots:
+            Program(result.grammar, (), Tables(None, limits))
+    except (ConstraintError, NeedsImports) as error:
+        result = error
+    pickle.dump(result, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _serve()

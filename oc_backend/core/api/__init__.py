@@ -1,0 +1,1 @@
+"""What users call: guides, batches, recognizers and logits."""

@@ -1,0 +1,1 @@
+"""The three parsers behind one interface, and the threads that run on them."""

@@ -1,0 +1,154 @@
+"""The `earley` tier, which runs any grammar.
+
+An item's link is the position where its rule began, or -1 for its own. Nullable rules are stepped over as they are
+predicted (Aycock and Horspool), and a chain of rules that all end together is climbed once and remembered (Leo).
+Chains may fork and join, so right recursion is linear even where it is ambiguous.
+"""
+
+cimport cython
+from libc.string cimport memcmp
+from libcpp.algorithm cimport sort
+from libcpp.utility cimport pair
+from libcpp.vector cimport vector
+
+from oc_backend.core.machines.chart cimport Chart, Item, carry
+from oc_backend.core.network.network cimport SKIP, Edge, Network, Place
+from oc_backend.support.storage cimport length_of, sequence_of
+
+cdef enum:
+    MOST_TOPS = 16
+
+
+cdef struct Wait:
+    # An item of a position that called a rule, as it will be once that rule has ended.
+    int rule
+    Item item
+    bint climbing  # This and the span of `tops` are kept in the first of a rule's waits.
+    int first_top
+    int end_top
+
+
+cdef bint is_before(const Wait& left, const Wait& right) noexcept nogil:
+    return left.rule < right.rule
+
+
+@cython.final
+cdef class Earley(Chart):
+    cdef bint leo
+    cdef vector[Wait] waits
+    cdef vector[pair[int, int]] spans  # of each position's waits; empty until they are listed
+    cdef vector[Item] tops
+    cdef vector[pair[int, int]] chain
+
+    def __init__(self, Network network, bint leo):
+        Chart.__init__(self, network)
+        self.leo, self.keeps_calls = leo, True
+
+    cdef int call(self, Item item, int rule, int target) except -1 nogil:
+        self.add(rule, 0, -1)
+        return self.add(target, item.frame, item.link) if self.network.places[rule].nullable else 0
+
+    cdef int finish(self, Item item) except -1 nogil:
+        cdef int first, end, i
+        if item.link < 0:
+            return 0
+        self.find_waits(item, &first, &end)
+        if self.leo and 0 < end - first <= MOST_TOPS:
+            self.climb(first, end)
+            for i in range(self.waits[first].first_top, self.waits[first].end_top):
+                self.add(self.tops[i].state, self.tops[i].frame, self.tops[i].link)
+        else:
+            for i in range(first, end):
+                self.add(self.waits[i].item.state, self.waits[i].item.frame, self.waits[i].item.link)
+        return 0
+
+    cdef int climb(self, int first, int end) except -1 nogil:
+        """Find the tops of a rule's waits: the items left once all the rules that end with it have ended."""
+        cdef int above, above_end, i
+        self.chain.assign(1, pair[int, int](first, end))
+        while not self.chain.empty():
+            first, end = self.chain.back().first, self.chain.back().second
+            if self.waits[first].climbing:
+                if not self.waits[first].end_top:
+                    self.list_tops(first, end)
+                self.chain.pop_back()
+                continue
+            self.waits[first].climbing = True
+            for i in range(first, end):
+                if self.find_above(i, &above, &above_end) and not self.waits[above].climbing:
+                    self.chain.push_back(pair[int, int](above, above_end))
+        return 0
+
+    cdef int find_above(self, int wait, int* first, int* end) except -1 nogil:
+        """Whether the wait's item can only end its rule, and few wait for that."""
+        if not self.network.places[self.waits[wait].item.state].tail:
+            return False
+        self.find_waits(self.waits[wait].item, first, end)
+        return 0 < end[0] - first[0] <= MOST_TOPS
+
+    cdef int list_tops(self, int first, int end) except -1 nogil:
+        """A wait stands for itself in a cycle, and all do if they would have too many tops."""
+        cdef int base = self.tops.size(), above, above_end, i, at
+        for i in range(first, end):
+            if self.find_above(i, &above, &above_end) and self.waits[above].end_top:
+                for at in range(self.waits[above].first_top, self.waits[above].end_top):
+                    self.add_top(base, self.tops[at])
+            else:
+                self.add_top(base, self.waits[i].item)
+        if <int>self.tops.size() - base > MOST_TOPS:
+            self.tops.resize(base)
+            for i in range(first, end):
+                self.tops.push_back(self.waits[i].item)
+        self.waits[first].first_top, self.waits[first].end_top = base, self.tops.size()
+        return 0
+
+    cdef int add_top(self, size_t base, Item item) except -1 nogil:
+        cdef size_t at
+        for at in range(base, self.tops.size()):
+            if memcmp(&self.tops[at], &item, sizeof(Item)) == 0:
+                return 0
+        self.tops.push_back(item)
+        return 0
+
+    cdef int find_waits(self, Item item, int* first, int* end) except -1 nogil:
+        """The waits for the item's rule, at the position where it began."""
+        cdef int rule = self.network.places[item.state].rule, low, high, middle
+        if <size_t>item.link >= self.spans.size():
+            self.spans.resize(self.positions.size())
+        if not self.spans[item.link].second:
+            self.list_waits(item.link)
+        low, high = self.spans[item.link].first, self.spans[item.link].second
+        while low < high:
+            middle = (low + high) >> 1
+            if self.waits[middle].rule < rule:
+                low = middle + 1
+            else:
+                high = middle
+        first[0] = low
+        while low < self.spans[item.link].second and self.waits[low].rule == rule:
+            low += 1
+        end[0] = low
+        return 0
+
+    cdef int list_waits(self, int position) except -1 nogil:
+        cdef const Item* items = <Item*>sequence_of(&self.sets, position)
+        cdef int first = self.waits.size(), i, at
+        cdef Place place
+        cdef Edge edge
+        for i in range(length_of(&self.sets, position) // 3):
+            place = self.network.places[items[i].state]
+            for at in range(place.first_edge, place.first_terminal):
+                edge = self.network.edges[at]
+                if edge.symbol < SKIP:
+                    self.waits.push_back(Wait(
+                        -2 - edge.symbol, Item(edge.target, items[i].frame, carry(items[i], position)), False, 0, 0
+                    ))
+        sort(self.waits.begin() + first, self.waits.end(), is_before)
+        self.spans[position] = pair[int, int](first, self.waits.size())
+        return 0
+
+    cdef size_t nbytes(self) noexcept nogil:
+        return (
+            Chart.nbytes(self) + sizeof(Wait) * self.waits.capacity() + sizeof(Item) * self.tops.capacity()
+            + 8 * self.spans.capacity()
+        )

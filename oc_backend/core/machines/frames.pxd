@@ -1,0 +1,16 @@
+cimport cython
+from libcpp.vector cimport vector
+
+from oc_backend.core.network.network cimport Network, Terminal
+from oc_backend.support.storage cimport Interner
+
+
+@cython.final
+cdef class Frames:
+    cdef Network network
+    cdef Interner frames
+    cdef vector[int] scratch
+
+    cdef bint allows(self, const Terminal* terminal, int frame) noexcept nogil
+    cdef bint allows_any(self, const Terminal* terminal, int frame, int low, int high) noexcept nogil
+    cdef int after(self, int terminal, int frame) except -1 nogil

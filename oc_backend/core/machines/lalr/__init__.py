@@ -1,0 +1,1 @@
+"""The LALR(1) machine and its certificate."""

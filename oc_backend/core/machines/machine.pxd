@@ -1,0 +1,51 @@
+from libcpp.vector cimport vector
+
+from oc_backend.core.machines.frames cimport Frames
+from oc_backend.core.network.network cimport Network
+from oc_backend.support.storage cimport ByteSet, Interner
+
+
+cdef struct Start:
+    # A terminal that may be read at a position.
+    int terminal
+    int frame
+    int position
+    int next  # the position after it, or -1 until asked for
+    int cost  # the work of finding it, which counts each time that it is used
+    int state  # one that it is read from, for messages
+
+
+cdef struct Position:
+    int first  # its starts are listed[first:end]
+    int end
+    bint accepts
+    ByteSet bytes_  # holds the first byte of every start
+
+
+cdef class Machine:
+    cdef Network network
+    cdef Frames frames
+    cdef vector[Position] positions
+    cdef vector[Start] starts
+    cdef vector[int] listed
+    cdef Interner word_keys
+    cdef vector[int] word_positions
+    cdef size_t most_items
+    cdef size_t most_work
+    cdef size_t work  # of the last move
+
+    cdef int begin(self) except -1 nogil
+    cdef int move(self, int start, int terminal) except -1 nogil
+    cdef int merge(self, vector[int]* positions) except -1 nogil
+    cdef size_t nbytes(self) noexcept nogil
+    cdef int offer(self, int position, int terminal, int frame, int state) except -1 nogil
+    cdef int shift_word(self, int start, int word) except -1 nogil
+    cdef int refuse(self, const char* limit) except -1 with gil
+
+
+cdef inline int shift(Machine machine, int start) except -1 nogil:
+    cdef int position = machine.starts[start].next
+    if position < 0:
+        position = machine.move(start, machine.starts[start].terminal)
+        machine.starts[start].next, machine.starts[start].cost = position, machine.work // 16
+    return position

@@ -1,0 +1,57 @@
+"""What the three machines have in common: a position between two terminals, and the terminals that may start there.
+
+Positions are interned and built on first use, so a guide holds only numbers, and all guides of one constraint share
+the work. Every start can lead to a complete output. The owner locks.
+"""
+
+from oc_backend.core.network.network cimport NO_ACTION, Terminal
+from oc_backend.support.storage cimport add_bytes, find, intern, interner_bytes
+
+
+cdef class Machine:
+    def __init__(self, Network network):
+        self.network = network
+        self.frames = Frames(network)
+        self.most_items = network.tables.lexicon.limits.chart_items
+        self.most_work = network.tables.lexicon.limits.step_work
+
+    cdef int begin(self) except -1 nogil:
+        """The position before any text."""
+        raise NotImplementedError()
+
+    cdef int move(self, int start, int terminal) except -1 nogil:
+        """The position after a start, which has been read as this terminal: its own, or one of its words."""
+        raise NotImplementedError()
+
+    cdef int merge(self, vector[int]* positions) except -1 nogil:
+        """Replace distinct positions at one place of the text by their union, if the machine has unions."""
+        return 0
+
+    cdef size_t nbytes(self) noexcept nogil:
+        return (
+            sizeof(Position) * self.positions.capacity() + sizeof(Start) * self.starts.capacity()
+            + 4 * self.listed.capacity() + interner_bytes(&self.word_keys) + interner_bytes(&self.frames.frames)
+        )
+
+    cdef int offer(self, int position, int terminal, int frame, int state) except -1 nogil:
+        """Add a start to the position being listed, if its guard lets it through."""
+        cdef const Terminal* entry = &self.network.terminals[terminal]
+        if entry.action == NO_ACTION or self.frames.allows(entry, frame):
+            self.listed.push_back(self.starts.size())
+            self.starts.push_back(Start(terminal, frame, position, -1, 0, state))
+            self.positions[position].end = self.listed.size()
+            add_bytes(&self.positions[position].bytes_, &entry.starts)
+        return 0
+
+    cdef int shift_word(self, int start, int word) except -1 nogil:
+        cdef int[2] key = [start, word]
+        cdef int number = find(&self.word_keys, key, 2), position
+        if number >= 0:
+            return self.word_positions[number]
+        position = self.move(start, self.starts[start].terminal + 1 + word)
+        self.word_positions.push_back(position)
+        intern(&self.word_keys, key, 2)
+        return position
+
+    cdef int refuse(self, const char* limit) except -1 with gil:
+        raise self.network.tables.lexicon.limits.exceeded(limit.decode())

@@ -1,0 +1,68 @@
+# A thread is one reading of the text that is inside a terminal. These step it through a pattern or through words.
+
+from libc.stdint cimport uint8_t
+
+from oc_backend.core.lexer.lexemes cimport Lexicon, State, count_down, row_of, target_of
+from oc_backend.core.machines.machine cimport Machine, shift
+from oc_backend.core.network.network cimport KEY, PATTERN, WORDS, Terminal
+from oc_backend.core.tokens.words cimport Span, first_from
+from oc_backend.support.storage cimport ByteSet, add_byte, add_bytes
+
+
+cdef struct Thread:
+    State* state  # of a pattern, else NULL
+    int start
+    int low  # a pattern's length bounds; a range of words; the bytes that an echo has left
+    int high
+    int depth  # bytes read of the words
+
+
+cdef inline Thread begin_thread(const Terminal* terminal, int start) noexcept nogil:
+    if terminal.kind == PATTERN:
+        return Thread(terminal.state, start, terminal.least, terminal.most, 0)
+    return Thread(NULL, start, 0, terminal.words.count, 0)
+
+
+cdef inline int step_pattern(Lexicon lexicon, Thread* thread, uint8_t byte) except -1 nogil:
+    cdef State* source = thread.state
+    thread.state = target_of(row_of(lexicon, source), byte)
+    return thread.state != NULL and count_down(source, thread.state, &thread.low, &thread.high)
+
+
+cdef inline bint step_words(const Span* spans, Thread* thread, uint8_t byte) noexcept nogil:
+    thread.low = first_from(spans, thread.low, thread.high, thread.depth, byte)
+    thread.high = first_from(spans, thread.low, thread.high, thread.depth, byte + 1)
+    thread.depth += 1
+    return thread.low < thread.high
+
+
+cdef inline bint is_whole(const Terminal* terminal, const Thread* thread) noexcept nogil:
+    # Whether the terminal may end here. Of words, the one that does is the first of the range.
+    if thread.state:
+        return thread.state.accepting and not thread.low
+    if terminal.kind == WORDS:
+        return terminal.words.spans[thread.low].length == thread.depth
+    return thread.low == thread.high
+
+
+cdef inline int add_next_bytes(
+    Lexicon lexicon, const Terminal* terminal, const Thread* thread, ByteSet* found
+) except -1 nogil:
+    # Adds at least the bytes on which a pattern or words can go on.
+    cdef const Span* spans = terminal.words.spans
+    cdef int at
+    if thread.state:
+        add_bytes(found, &row_of(lexicon, thread.state).bytes_)
+        return 0
+    at = first_from(spans, thread.low, thread.high, thread.depth, 0)
+    while at < thread.high:
+        add_byte(found, spans[at].data[thread.depth])
+        at = first_from(spans, at, thread.high, thread.depth, spans[at].data[thread.depth] + 1)
+    return 0
+
+
+cdef inline int position_after(Machine machine, const Terminal* terminal, const Thread* thread) except -1 nogil:
+    # The position after a thread that is whole.
+    if terminal.action == KEY:
+        return machine.shift_word(thread.start, terminal.words.spans[thread.low].index)
+    return shift(machine, thread.start)

@@ -1,0 +1,1 @@
+"""Reading text, and making the mask of the tokens that may follow it."""

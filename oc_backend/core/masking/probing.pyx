@@ -1,0 +1,117 @@
+"""Questions about what a reader could read next. Each takes the program's lock and leaves the reader as it was."""
+
+from libc.stdint cimport uint8_t
+from libcpp.string cimport string
+
+from oc_backend.core.machines.machine cimport Start
+from oc_backend.core.network.network cimport TOKENS
+from oc_backend.core.masking.reader cimport REPEATED_KEY, STRUCTURE, UNEQUAL, terminal_of
+from oc_backend.support.storage cimport ByteSet, acquire, next_byte
+
+from oc_backend.core.masking.refusal import Refusal
+
+cdef enum:
+    MOST_FORCED = 1 << 20
+
+
+cdef string find_allowed(Reader reader, size_t most) except *:
+    cdef size_t count = reader.marks.size()
+    cdef ByteSet onward
+    cdef string found
+    cdef int byte
+    reader.next_bytes(&onward)
+    byte = next_byte(&onward, 0)
+    while byte < 256 and found.size() < most:
+        reader.work = 0
+        reader.mark()
+        if reader.step(byte, 0) and reader.is_live():
+            found.push_back(byte)
+        reader.back(count)
+        byte = next_byte(&onward, byte + 1)
+    return found
+
+
+cdef bytes allowed_bytes(Reader reader, int most):
+    cdef size_t count = reader.marks.size()
+    acquire(&reader.program.lock)
+    try:
+        return find_allowed(reader, most)
+    finally:
+        reader.back(count)
+        reader.program.lock.unlock()
+
+
+cdef bint offers_tokens(Reader reader) noexcept:
+    """Whether a whole token can be read at one of the positions that the reader last found."""
+    cdef int number, at
+    for number in reader.reached:
+        for at in range(reader.machine.positions[number].first, reader.machine.positions[number].end):
+            if terminal_of(reader, reader.machine.listed[at]).kind == TOKENS:
+                return True
+    return False
+
+
+cdef bytes forced_bytes(Reader reader):
+    cdef size_t count = reader.marks.size()
+    cdef string forced, found
+    acquire(&reader.program.lock)
+    try:
+        reader.mark()
+        while forced.size() < MOST_FORCED and not reader.accepts() and not offers_tokens(reader):
+            found = find_allowed(reader, 2)
+            if found.size() != 1:
+                break
+            forced.push_back(found[0])
+            reader.step(found[0], 0)
+        return forced
+    finally:
+        reader.back(count)
+        reader.program.lock.unlock()
+
+
+cdef str place_of(Reader reader):
+    cdef int start = reader.threads[reader.first].start
+    reader.find_positions()
+    for number in reader.reached:
+        if reader.machine.positions[number].first < reader.machine.positions[number].end:
+            start = reader.machine.listed[reader.machine.positions[number].first]
+    return reader.network.origin(reader.machine.starts[start].state)
+
+
+cdef object refusal(Reader reader, int offset):
+    cdef int blame = reader.blame
+    cdef Start start = reader.machine.starts[reader.blamed_start]
+    if blame >= 0:
+        check = reader.network.check_sources[blame]
+        rule, where = check.rule, check.where
+    elif blame == REPEATED_KEY or blame == UNEQUAL:
+        rule, where = "uniqueKeys" if blame == REPEATED_KEY else "equal", reader.network.origin(start.state)
+    else:
+        rule, where = "structure", place_of(reader)
+    return Refusal(rule, where, offset, <bytes>find_allowed(reader, 256), bool(reader.accepts()))
+
+
+cdef object explain(Reader reader, bytes text):
+    """Why the text is refused, or None if it is not. No text stands for the end of the output."""
+    cdef size_t count = reader.marks.size()
+    cdef uint8_t byte
+    cdef int offset = 0
+    acquire(&reader.program.lock)
+    try:
+        reader.blame = STRUCTURE
+        if text is None:
+            return None if reader.accepts() else refusal(reader, 0)
+        reader.mark()
+        for byte in text:
+            reader.work, reader.blame = 0, STRUCTURE
+            reader.mark()
+            if not (reader.step(byte, 0) and reader.is_live()):
+                reader.back(count + 1)
+                return refusal(reader, offset)
+            reader.back(count + 1)
+            reader.step(byte, 0)
+            offset += 1
+        return None
+    finally:
+        reader.back(count)
+        reader.program.lock.unlock()

@@ -1,0 +1,1 @@
+"""A grammar loaded into flat arrays."""

@@ -1,5 +1,0 @@
-from oc_backend.core.network cimport Network
-
-
-cdef int overlap(Network network, int left, int right) except -1
-cdef int runs_on(Network network, int terminal) except -1

@@ -1,0 +1,1 @@
+"""The vocabulary as the core reads it, and sets of its tokens."""

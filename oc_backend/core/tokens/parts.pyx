@@ -1,0 +1,63 @@
+"""Sets of tokens, and their union into a mask row."""
+
+from libc.string cimport memcpy, memset
+
+from oc_backend.support.storage cimport allocate, keep, lowest_bit
+
+cdef extern from *:
+    ctypedef void simd_void "OC_SIMD void"
+
+cdef enum:
+    WORDS_PER_ID = 8  # setting one listed bit costs about as much as merging this many words of a row
+
+
+cdef int pack(Arena* arena, const uint32_t* ids, size_t count, int words, Part* part) except -1 nogil:
+    cdef uint32_t* row
+    cdef size_t i
+    part.count, part.dense = count, count * WORDS_PER_ID > <size_t>words
+    if part.dense:
+        part.data = row = <uint32_t*>allocate(arena, words * sizeof(uint32_t))
+        for i in range(count):
+            set_bit(row, ids[i])
+    elif count:
+        part.data = <uint32_t*>keep(arena, ids, count * sizeof(uint32_t))
+    return 0
+
+
+cdef int unpack(const Part* part, int words, vector[uint32_t]* ids) except -1 nogil:
+    cdef uint32_t bits
+    cdef int i
+    if not part.dense:
+        ids.insert(ids.end(), part.data, part.data + part.count)
+        return 0
+    for i in range(words):
+        bits = part.data[i]
+        while bits:
+            ids.push_back(32 * i + lowest_bit(bits))
+            bits &= bits - 1
+    return 0
+
+
+cdef simd_void merge(uint32_t* row, const uint32_t* more, int words) noexcept nogil:
+    cdef int i
+    for i in range(words):
+        row[i] |= more[i]
+
+
+cdef void write_parts(vector[Part]* parts, uint32_t* row, int words) noexcept nogil:
+    cdef const uint32_t* last = NULL
+    cdef Part part
+    cdef int i
+    for part in parts[0]:
+        if part.dense and part.data != last:
+            if last:
+                merge(row, part.data, words)
+            else:
+                memcpy(row, part.data, words * sizeof(uint32_t))
+            last = part.data
+    if not last:
+        memset(row, 0, words * sizeof(uint32_t))
+    for part in parts[0]:
+        if not part.dense:
+            for i in range(part.count):
+                set_bit(row, part.data[i])

@@ -1,0 +1,69 @@
+cimport cython
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memchr
+from libcpp.vector cimport vector
+
+from oc_backend.support.storage cimport Arena, ByteSet
+
+cdef enum:
+    BROKEN = 1  # the class of bytes that are not UTF-8 where they stand
+
+cdef enum:  # a token's traits
+    IS_TEXT = 1
+    HAS_QUOTE = 2
+    HAS_PUNCTUATION = 4  # of JSON, or whitespace
+    IS_BROKEN = 8
+
+
+cdef struct Entry:
+    uint32_t token
+    int length  # the trie holds this many of the token's last bytes
+
+
+cdef struct Node:
+    Node* children  # their bytes follow them in memory
+    Entry* entries  # of the whole subtree; the node's own come first
+    uint64_t classes  # of the bytes below
+    int total
+    int own
+    uint16_t count
+    uint16_t depth
+    uint16_t height  # of the subtree
+
+
+cdef uint64_t byte_class(uint8_t byte) noexcept nogil
+
+
+@cython.final
+cdef class Tokens:
+    cdef object __weakref__
+    cdef readonly object vocabulary
+    cdef bytes text
+    cdef const uint8_t* data
+    cdef vector[size_t] starts
+    cdef vector[uint8_t] traits
+    cdef vector[uint64_t] classes  # of each entry of the root, less its first byte
+    cdef vector[uint16_t] chars  # how many code points each token starts
+    cdef int size
+    cdef int words  # in a row
+    cdef int height  # bytes in the longest token
+    cdef Arena arena
+    cdef Node* root
+    cdef vector[vector[uint32_t]] before_quote  # for each byte, the tokens in which a quote follows it
+    cdef ByteSet quoted  # the bytes for which there are any
+    cdef dict spellings
+
+    cdef Node* build(self, Arena* arena, const vector[Entry]* entries) except NULL nogil
+    cdef int find(self, token) except -1
+
+
+cdef inline const uint8_t* labels_of(const Node* node) noexcept nogil:
+    return <const uint8_t*>(node.children + node.count)
+
+
+cdef inline Node* child_of(const Node* node, uint8_t byte) noexcept nogil:
+    cdef const uint8_t* label
+    if not node.count:
+        return NULL
+    label = <const uint8_t*>memchr(labels_of(node), byte, node.count)
+    return node.children + (label - labels_of(node)) if label else NULL

@@ -1,0 +1,156 @@
+"""The vocabulary as the core sees it: each token's bytes, and a trie of the tokens that count as text.
+
+The same builder makes tries of token remainders, so whatever walks the vocabulary can walk those too.
+"""
+
+cimport cython
+
+from oc_backend.core.tokens.words cimport Span, sort_spans
+from oc_backend.support.storage cimport add_byte, allocate
+
+import codecs
+
+from oc_backend.errors import MalformedError, UnsupportedError
+
+cdef enum:
+    MOST_TOKEN_BYTES = 2048  # walks recurse this deep on the C stack
+
+cdef uint64_t CLASSES[256]
+
+
+cdef int name_classes() except -1:
+    """Group the bytes that patterns rarely tell apart. A continuation byte is covered by its lead byte's class."""
+    groups = [b"abcdef", b"ghijklmnopqrstuvwxyz", b"ABCDEF", b"GHIJKLMNOPQRSTUVWXYZ", b"0123456789"]
+    groups += [bytes([byte]) for byte in range(0x20, 0x80) if not chr(byte).isalnum()]
+    groups += [range(0x20), b"\n", b"\r", b"\t"]
+    groups += [range(0xC2, 0xE0), range(0xE0, 0xF0), range(0xF0, 0xF5), b"\xc2", b"\xe1", b"\xe2", b"\xe3", b"\xef"]
+    for byte in range(0xC0, 256):
+        CLASSES[byte] = BROKEN
+    for number, group in enumerate(groups, 1):
+        for byte in group:
+            CLASSES[byte] = 1 << number
+    return 0
+
+
+name_classes()
+
+
+cdef uint64_t byte_class(uint8_t byte) noexcept nogil:
+    return CLASSES[byte]
+
+
+cdef bint is_broken(bytes token) except -1:
+    """Whether it is not UTF-8, leaving aside a character that is cut off at either end."""
+    try:
+        codecs.utf_8_decode(token.lstrip(CONTINUATIONS), "strict", False)
+    except UnicodeDecodeError:
+        return True
+    return b"\xed" in token and token[len(token) - 2:] >= b"\xed\xa0" and token[len(token) - 2] == 0xED
+
+
+CONTINUATIONS = bytes(range(0x80, 0xC0))
+
+
+cdef uint64_t grow(Tokens tokens, Arena* arena, Node* node, const Span* spans) except? 1 nogil:
+    """Build the node's subtree from its sorted spans, and return the classes that it adds to its parent's."""
+    cdef int depth = node.depth, at, end, count = 0
+    cdef uint64_t classes = 0
+    cdef uint8_t byte
+    cdef Node* child
+    while node.own < node.total and spans[node.own].length == depth:
+        classes |= BROKEN if tokens.traits[spans[node.own].index] & IS_BROKEN else 0
+        node.own += 1
+    for at in range(node.own, node.total):
+        node.count += at == node.own or spans[at].data[depth] != spans[at - 1].data[depth]
+    if node.count:
+        node.children = <Node*>allocate(arena, node.count * (sizeof(Node) + 1))
+    at = node.own
+    while at < node.total:
+        byte, end, child = spans[at].data[depth], at, node.children + count
+        while end < node.total and spans[end].data[depth] == byte:
+            end += 1
+        (<uint8_t*>labels_of(node))[count] = byte
+        child.entries, child.total, child.depth = node.entries + at, end - at, depth + 1
+        classes |= CLASSES[byte] | grow(tokens, arena, child, spans + at)
+        node.height = max(node.height, <uint16_t>(child.height + 1))
+        if 0x80 <= byte < 0xC0:
+            node.classes = BROKEN
+        at, count = end, count + 1
+    node.classes |= classes
+    return classes
+
+
+@cython.final
+cdef class Tokens:
+    def __cinit__(self, vocabulary):
+        cdef vector[Entry] entries
+        cdef vector[uint64_t] classes
+        cdef bytes token
+        cdef int number, i, length, traits
+        cdef const uint8_t* data
+        special = vocabulary.special_ids
+        self.vocabulary = vocabulary
+        self.data = self.text = b"".join(vocabulary.tokens)
+        self.size, self.words = vocabulary.size, (vocabulary.size + 31) // 32
+        self.before_quote.resize(256)
+        self.starts.push_back(0)
+        classes.resize(self.size)
+        self.chars.resize(self.size)
+        for number, token in enumerate(vocabulary.tokens):
+            data, length, traits = token, len(token), 0
+            self.starts.push_back(self.starts.back() + length)
+            if length and number not in special:
+                if length > MOST_TOKEN_BYTES:
+                    raise UnsupportedError(f"token {number} has {length:,} bytes, over the limit of {MOST_TOKEN_BYTES}")
+                traits = IS_TEXT if token.isascii() or not is_broken(token) else IS_TEXT | IS_BROKEN
+                classes[number] = BROKEN if traits & IS_BROKEN else 0
+                for i in range(length):
+                    classes[number] |= CLASSES[data[i]] if i else 0
+                    self.chars[number] += (data[i] & 0xC0) != 0x80
+                    if data[i] in b",:[]{} \t\r\n":
+                        traits |= HAS_PUNCTUATION
+                    elif data[i] == c'"':
+                        traits |= HAS_QUOTE
+                        if i:
+                            self.before_quote[data[i - 1]].push_back(number)
+                            add_byte(&self.quoted, data[i - 1])
+                entries.push_back(Entry(number, length))
+                self.height = max(self.height, length)
+            self.traits.push_back(traits)
+        self.root = self.build(&self.arena, &entries)
+        for i in range(self.root.total):
+            self.classes.push_back(classes[self.root.entries[i].token])
+
+    cdef Node* build(self, Arena* arena, const vector[Entry]* entries) except NULL nogil:
+        cdef Node* root = <Node*>allocate(arena, sizeof(Node))
+        cdef vector[Span] spans
+        cdef Entry entry
+        cdef size_t i
+        for i in range(entries.size()):
+            entry = entries[0][i]
+            spans.push_back(Span(self.data + self.starts[entry.token + 1] - entry.length, entry.length, entry.token))
+        sort_spans(&spans)
+        root.entries, root.total = <Entry*>allocate(arena, spans.size() * sizeof(Entry)), spans.size()
+        for i in range(spans.size()):
+            root.entries[i] = Entry(spans[i].index, spans[i].length)
+        grow(self, arena, root, spans.data())
+        return root
+
+    cdef int find(self, token) except -1:
+        """The id of a token that a grammar gives by id or by spelling. A special token wins over a text token."""
+        if not isinstance(token, str):
+            if not 0 <= token < self.size:
+                raise MalformedError(f"there is no token {token}: ids run from 0 to {self.size - 1}")
+            return token
+        if self.spellings is None:
+            tokens = self.vocabulary.tokens
+            self.spellings = {tokens[number]: number for number in sorted(self.vocabulary.special_ids, reverse=True)}
+        spelling = token.encode(errors="surrogatepass")
+        if spelling and spelling in self.spellings:
+            return self.spellings[spelling]
+        cdef Node* node = self.root
+        for byte in spelling:
+            node = child_of(node, byte) if node else NULL
+        if not node or not node.own:
+            raise MalformedError(f"no token is spelled {token[:40]!r}", hint="Give its id, or write it as text")
+        return node.entries[0].token

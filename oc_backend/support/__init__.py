@@ -1,0 +1,1 @@
+"""Containers and locks that the compiled modules share."""
