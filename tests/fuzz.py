@@ -17,8 +17,8 @@ import atheris
 with atheris.instrument_imports(include=["oc_backend"]):
     import oc_backend as oc
     from oc_backend.frontends import ebnf, structural_tag  # noqa: F401
-    from oc_backend.frontends.json_schema.keywords import ASSERTIONS
-    from oc_backend.frontends.json_schema.markup import STYLES
+    from oc_backend.frontends.json_schema.emit.markup import STYLES
+    from oc_backend.frontends.json_schema.read.keywords import ASSERTIONS
     from oc_backend.frontends.structural_tag.formats import _FORMATS
 
 ROOT = Path(__file__).resolve().parent.parent

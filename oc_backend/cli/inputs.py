@@ -11,7 +11,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from oc_backend import Compiler, Constraint, ConstraintError, Limits, MalformedError, Vocabulary, sources
+from oc_backend import Compiler, Constraint, ConstraintError, Limits, MalformedError, Vocabulary
+from oc_backend.compiling import sources
 from oc_backend.compiling.settings import read_settings
 
 _SUFFIXES = {".gbnf": "grammar", ".ebnf": "grammar", ".lark": "grammar", ".regex": "regex", ".re": "regex"}

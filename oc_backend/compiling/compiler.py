@@ -13,9 +13,9 @@ from oc_backend.compiling.generations import Generations
 from oc_backend.compiling.sources import Lowered, Source, as_text
 from oc_backend.errors import LimitError, MalformedError
 from oc_backend.frontends import json_schema
-from oc_backend.frontends.json_schema import imports as binding
 from oc_backend.frontends.json_schema.options import Options
-from oc_backend.frontends.json_schema.plans import NeedsImports
+from oc_backend.frontends.json_schema.plan.plans import NeedsImports
+from oc_backend.frontends.json_schema.rules import imports as binding
 from oc_backend.limits import Limits
 from oc_backend.vocabulary import Vocabulary
 

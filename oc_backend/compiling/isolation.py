@@ -23,7 +23,7 @@ from oc_backend.compiling.sources import Lowered, Source
 from oc_backend.core.lexer.tables import Tables
 from oc_backend.core.masking.program import Program
 from oc_backend.errors import ConstraintError, LimitError
-from oc_backend.frontends.json_schema.plans import NeedsImports
+from oc_backend.frontends.json_schema.plan.plans import NeedsImports
 from oc_backend.grammar import languages
 from oc_backend.grammar.form import Grammar, Kind
 from oc_backend.limits import Limits

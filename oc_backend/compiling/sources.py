@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from oc_backend.errors import MalformedError, UnsupportedError
 from oc_backend.frontends import choice, ebnf, json_schema, regex, structural_tag
-from oc_backend.frontends.json_schema import imports
 from oc_backend.frontends.json_schema.options import OPTION_NAMES, Options
-from oc_backend.frontends.json_schema.plans import NeedsImports
+from oc_backend.frontends.json_schema.plan.plans import NeedsImports
+from oc_backend.frontends.json_schema.rules import imports
 from oc_backend.grammar.form import Grammar
 from oc_backend.limits import Limits
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from oc_backend.errors import UnsatisfiableError
-from oc_backend.frontends.json_schema import markup
-from oc_backend.frontends.json_schema.algebra import Algebra
-from oc_backend.frontends.json_schema.extensions import overlay
-from oc_backend.frontends.json_schema.imports import read
-from oc_backend.frontends.json_schema.keywords import ASSERTIONS
-from oc_backend.frontends.json_schema.lowering import Lowering
+from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.shapes import NEVER, Node
+from oc_backend.frontends.json_schema.emit import markup
+from oc_backend.frontends.json_schema.emit.lowering import Lowering
 from oc_backend.frontends.json_schema.options import Options
-from oc_backend.frontends.json_schema.reading import Reader
-from oc_backend.frontends.json_schema.shapes import NEVER, Node
-from oc_backend.frontends.json_schema.solver import Solver
+from oc_backend.frontends.json_schema.plan.solver import Solver
+from oc_backend.frontends.json_schema.read.document import Reader
+from oc_backend.frontends.json_schema.read.keywords import ASSERTIONS
+from oc_backend.frontends.json_schema.rules.extensions import overlay
+from oc_backend.frontends.json_schema.rules.imports import read
 from oc_backend.grammar.form import Grammar
 from oc_backend.limits import Limits
 

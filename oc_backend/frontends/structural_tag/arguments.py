@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oc_backend.errors import ConstraintError, UnsupportedError
-from oc_backend.frontends.json_schema.markup import STYLES
-from oc_backend.frontends.json_schema.punctuation import at_most
+from oc_backend.frontends.json_schema.emit.markup import STYLES
+from oc_backend.frontends.json_schema.emit.punctuation import at_most
 from oc_backend.frontends.structural_tag.fields import Fields
 from oc_backend.frontends.wiring import Wiring, brief
 from oc_backend.grammar.form import Grammar

@@ -18,7 +18,7 @@ from sglang.srt.constrained.torch_ops.token_filter_torch_ops import set_token_fi
 from sglang.srt.runtime_context import get_serving
 
 from oc_backend import Constraint, ConstraintError, apply_bitmask, isolation
-from oc_backend.frontends.json_schema.punctuation import at_most
+from oc_backend.frontends.json_schema.emit.punctuation import at_most
 from oc_backend.hosts.service import Service
 
 logger = logging.getLogger("sglang.oc_backend")

@@ -12,7 +12,7 @@ import pytest
 from drawing import draw, mutated, tree
 
 from oc_backend import Limits
-from oc_backend.frontends.json_schema.formats import FORMAT_NAMES, string_format
+from oc_backend.frontends.json_schema.read.formats import FORMAT_NAMES, string_format
 from oc_backend.grammar.languages import matches
 
 ALPHABET = string.printable + "0123456789" * 3 + "é٣。\0"

@@ -11,8 +11,8 @@ import pytest
 from drawing import draw, mutated, tree
 
 from oc_backend import Limits, UnsupportedError
-from oc_backend.frontends.json_schema.digits import padded, unpadded
-from oc_backend.frontends.json_schema.numbers import sample, spell
+from oc_backend.frontends.json_schema.algebra.digits import padded, unpadded
+from oc_backend.frontends.json_schema.algebra.numbers import sample, spell
 from oc_backend.grammar.languages import examples, is_empty, matches
 
 LIMITS = Limits()

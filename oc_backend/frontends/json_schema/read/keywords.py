@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import NamedTuple
 
-from oc_backend.frontends.json_schema.references import LATEST
+from oc_backend.frontends.json_schema.read.references import LATEST
 
 STRING, NUMBER, ARRAY, OBJECT, COMBINES = 1, 2, 4, 8, 16
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from oc_backend.frontends.json_schema.plans import ObjectPlan, Slot
-from oc_backend.frontends.json_schema.shapes import Form
+from oc_backend.frontends.json_schema.algebra.shapes import Form
+from oc_backend.frontends.json_schema.plan.plans import ObjectPlan, Slot
 from oc_backend.grammar.form import Encoding, Grammar, Kind, Mark
 
 if TYPE_CHECKING:
-    from oc_backend.frontends.json_schema.lowering import Lowering
+    from oc_backend.frontends.json_schema.emit.lowering import Lowering
 
 
 def draw_related(lowering: Lowering, plan: ObjectPlan, exit_for: Callable[[tuple[int, ...]], int]) -> dict[str, int]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Numbers, Strings
+from oc_backend.frontends.json_schema.algebra.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Numbers, Strings
 from oc_backend.grammar.expr import UNBOUNDED
 
 NULL, FALSE, TRUE = 1, 2, 4

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from oc_backend.errors import MalformedError
-from oc_backend.frontends.json_schema import composites, scalars
-from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, Numbers, Strings
-from oc_backend.frontends.json_schema.shapes import (
+from oc_backend.frontends.json_schema.algebra import composites, scalars
+from oc_backend.frontends.json_schema.algebra.scalars import ALL_NUMBERS, ALL_STRINGS, Numbers, Strings
+from oc_backend.frontends.json_schema.algebra.shapes import (
     ALL_ARRAYS,
     ALL_OBJECTS,
     ANY,

@@ -18,7 +18,7 @@ from itertools import islice
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from oc_backend.errors import UnsupportedError
-from oc_backend.frontends.json_schema.digits import DIGIT, POINT, padded, unpadded
+from oc_backend.frontends.json_schema.algebra.digits import DIGIT, POINT, padded, unpadded
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import EMPTY, Expr, either, optional, repeat, sequence
 from oc_backend.limits import Limits

@@ -13,11 +13,11 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from oc_backend.errors import UnsupportedError
-from oc_backend.frontends.json_schema import objects
-from oc_backend.frontends.json_schema.lowering import Lowering
-from oc_backend.frontends.json_schema.plans import ObjectPlan, Others, Plan
-from oc_backend.frontends.json_schema.shapes import Node
-from oc_backend.frontends.json_schema.solver import Solver
+from oc_backend.frontends.json_schema.algebra.shapes import Node
+from oc_backend.frontends.json_schema.emit.lowering import Lowering
+from oc_backend.frontends.json_schema.plan import objects
+from oc_backend.frontends.json_schema.plan.plans import ObjectPlan, Others, Plan
+from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
 from oc_backend.grammar.form import SKIP, Encoding, Grammar, Kind, Mark

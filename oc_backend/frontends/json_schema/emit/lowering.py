@@ -9,15 +9,16 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from oc_backend.frontends.json_schema import arrays, numbers, objects
-from oc_backend.frontends.json_schema.algebra import Algebra
+from oc_backend.frontends.json_schema.algebra import numbers
+from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.scalars import encodable
+from oc_backend.frontends.json_schema.algebra.shapes import ANY, Node
+from oc_backend.frontends.json_schema.emit.punctuation import punctuation
+from oc_backend.frontends.json_schema.emit.related import draw_related
 from oc_backend.frontends.json_schema.options import Options
-from oc_backend.frontends.json_schema.plans import ArrayPlan, ObjectPlan, Others, Plan
-from oc_backend.frontends.json_schema.punctuation import punctuation
-from oc_backend.frontends.json_schema.related import draw_related
-from oc_backend.frontends.json_schema.scalars import encodable
-from oc_backend.frontends.json_schema.shapes import ANY, Node
-from oc_backend.frontends.json_schema.solver import Solver
+from oc_backend.frontends.json_schema.plan import arrays, objects
+from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, ObjectPlan, Others, Plan
+from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
 from oc_backend.grammar.form import Action, Check, Encoding, Grammar, Kind, Mark, ObjectTable

@@ -7,8 +7,17 @@ from collections.abc import Collection
 from typing import Any
 
 from oc_backend.errors import MalformedError
-from oc_backend.frontends.json_schema.algebra import Algebra
-from oc_backend.frontends.json_schema.shapes import ANY, ANY_FORM, NEVER, Arrays, Node, Objects, Relation, objects_form
+from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.shapes import (
+    ANY,
+    ANY_FORM,
+    NEVER,
+    Arrays,
+    Node,
+    Objects,
+    Relation,
+    objects_form,
+)
 
 OPERATORS = {"equal": "capture", "notEqual": "capture", "memberOf": "import", "notMemberOf": "import"}
 

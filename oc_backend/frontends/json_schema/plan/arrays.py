@@ -9,13 +9,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from oc_backend.errors import UnsupportedError
-from oc_backend.frontends.json_schema.constants import admits, constant
-from oc_backend.frontends.json_schema.plans import ArrayPlan, Choice
-from oc_backend.frontends.json_schema.shapes import NEVER, Arrays, Node
+from oc_backend.frontends.json_schema.algebra.constants import admits, constant
+from oc_backend.frontends.json_schema.algebra.shapes import NEVER, Arrays, Node
+from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, Choice
 from oc_backend.grammar.expr import UNBOUNDED
 
 if TYPE_CHECKING:
-    from oc_backend.frontends.json_schema.solver import Solver
+    from oc_backend.frontends.json_schema.plan.solver import Solver
 
 Stage: TypeAlias = tuple[int, ...]  # the index, as far as it matters, and the count toward each condition
 Spans: TypeAlias = list[tuple[int, int]]

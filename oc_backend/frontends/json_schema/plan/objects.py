@@ -8,11 +8,9 @@ from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from oc_backend.errors import UnsupportedError
-from oc_backend.frontends.json_schema import relations
-from oc_backend.frontends.json_schema.algebra import Algebra
-from oc_backend.frontends.json_schema.composites import meet_objects
-from oc_backend.frontends.json_schema.plans import ObjectPlan, Others
-from oc_backend.frontends.json_schema.scalars import (
+from oc_backend.frontends.json_schema.algebra.composites import meet_objects
+from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.scalars import (
     ALL_STRINGS,
     Strings,
     encodable,
@@ -22,13 +20,15 @@ from oc_backend.frontends.json_schema.scalars import (
     meet_strings,
     other_strings,
 )
-from oc_backend.frontends.json_schema.shapes import ANY, NEVER, Entry, Node, Objects
+from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Entry, Node, Objects
+from oc_backend.frontends.json_schema.plan import relations
+from oc_backend.frontends.json_schema.plan.plans import ObjectPlan, Others
 from oc_backend.grammar import languages
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED, Expr
 from oc_backend.limits import Limits
 
 if TYPE_CHECKING:
-    from oc_backend.frontends.json_schema.solver import Solver
+    from oc_backend.frontends.json_schema.plan.solver import Solver
 
 _FEW_KEYS = 64
 _LITTLE_WORK = Limits(automaton_states=1000)

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from oc_backend.frontends.json_schema.scalars import Numbers, Strings
-from oc_backend.frontends.json_schema.shapes import Arrays, Node, Objects, Relation
+from oc_backend.frontends.json_schema.algebra.scalars import Numbers, Strings
+from oc_backend.frontends.json_schema.algebra.shapes import Arrays, Node, Objects, Relation
 from oc_backend.grammar.expr import Expr
 
 

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from typing import Any
 
-from oc_backend.frontends.json_schema.algebra import Algebra
-from oc_backend.frontends.json_schema.numbers import Number
-from oc_backend.frontends.json_schema.scalars import Numbers, Strings, exact, has_number, holds, may_hold
-from oc_backend.frontends.json_schema.shapes import (
+from oc_backend.frontends.json_schema.algebra.numbers import Number
+from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.scalars import Numbers, Strings, exact, has_number, holds, may_hold
+from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
     FALSE,
     NEVER,

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from oc_backend.frontends.json_schema.numbers import Bound, Number, common_multiple, magnitude
+from oc_backend.frontends.json_schema.algebra.numbers import Bound, Number, common_multiple, magnitude
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import UNBOUNDED, Expr
 from oc_backend.limits import Limits

@@ -7,11 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from oc_backend.errors import ConstraintError, MalformedError
-from oc_backend.frontends.json_schema.algebra import Algebra
-from oc_backend.frontends.json_schema.formats import string_format
-from oc_backend.frontends.json_schema.numbers import Number
-from oc_backend.frontends.json_schema.references import Resource, escape
-from oc_backend.frontends.json_schema.scalars import (
+from oc_backend.frontends.json_schema.algebra.numbers import Number
+from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.scalars import (
     ALL_NUMBERS,
     ALL_STRINGS,
     Numbers,
@@ -20,7 +18,7 @@ from oc_backend.frontends.json_schema.scalars import (
     exact,
     meet_numbers,
 )
-from oc_backend.frontends.json_schema.shapes import (
+from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
     NEVER,
     Arrays,
@@ -29,6 +27,8 @@ from oc_backend.frontends.json_schema.shapes import (
     Node,
     Objects,
 )
+from oc_backend.frontends.json_schema.read.formats import string_format
+from oc_backend.frontends.json_schema.read.references import Resource, escape
 from oc_backend.frontends.regex import parse_ecma
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import UNBOUNDED

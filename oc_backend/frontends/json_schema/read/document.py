@@ -6,13 +6,10 @@ from functools import reduce
 from typing import Any
 
 from oc_backend.errors import MalformedError
-from oc_backend.frontends.json_schema.algebra import Algebra
-from oc_backend.frontends.json_schema.assertions import Keywords
-from oc_backend.frontends.json_schema.constants import listing
-from oc_backend.frontends.json_schema.keywords import ARRAY, ASSERTIONS, COMBINES, NUMBER, OBJECT, STRING, known_in
-from oc_backend.frontends.json_schema.references import References, Resource, enter, escape
-from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS
-from oc_backend.frontends.json_schema.shapes import (
+from oc_backend.frontends.json_schema.algebra.constants import listing
+from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.scalars import ALL_NUMBERS
+from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
     ANY_FORM,
     NEVER,
@@ -25,6 +22,9 @@ from oc_backend.frontends.json_schema.shapes import (
     Objects,
     objects_form,
 )
+from oc_backend.frontends.json_schema.read.assertions import Keywords
+from oc_backend.frontends.json_schema.read.keywords import ARRAY, ASSERTIONS, COMBINES, NUMBER, OBJECT, STRING, known_in
+from oc_backend.frontends.json_schema.read.references import References, Resource, enter, escape
 from oc_backend.grammar.expr import UNBOUNDED
 
 _BESIDE_TYPE = frozenset(ASSERTIONS) - {"type"}

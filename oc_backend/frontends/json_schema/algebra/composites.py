@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
-from oc_backend.frontends.json_schema.scalars import holds, meet_strings
-from oc_backend.frontends.json_schema.shapes import (
+from oc_backend.frontends.json_schema.algebra.scalars import holds, meet_strings
+from oc_backend.frontends.json_schema.algebra.shapes import (
     ALL_ARRAYS,
     ALL_OBJECTS,
     ANY,
@@ -20,7 +20,7 @@ from oc_backend.frontends.json_schema.shapes import (
 from oc_backend.grammar.expr import UNBOUNDED
 
 if TYPE_CHECKING:
-    from oc_backend.frontends.json_schema.algebra import Algebra
+    from oc_backend.frontends.json_schema.algebra.operations import Algebra
 
 
 def identity(shape: Any) -> Hashable:

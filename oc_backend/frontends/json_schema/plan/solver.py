@@ -11,13 +11,24 @@ from functools import partial
 from typing import Any
 
 from oc_backend.errors import ConstraintError
-from oc_backend.frontends.json_schema import arrays, numbers, objects, scalars
-from oc_backend.frontends.json_schema.algebra import Algebra
-from oc_backend.frontends.json_schema.counting import Counter
+from oc_backend.frontends.json_schema.algebra import numbers, scalars
+from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Pattern, Strings
+from oc_backend.frontends.json_schema.algebra.shapes import (
+    ANY,
+    FALSE,
+    LITERALS,
+    NEVER,
+    NULL,
+    TRUE,
+    TYPE_NODES,
+    Form,
+    Node,
+)
 from oc_backend.frontends.json_schema.options import Options
-from oc_backend.frontends.json_schema.plans import Plan
-from oc_backend.frontends.json_schema.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Pattern, Strings
-from oc_backend.frontends.json_schema.shapes import ANY, FALSE, LITERALS, NEVER, NULL, TRUE, TYPE_NODES, Form, Node
+from oc_backend.frontends.json_schema.plan import arrays, objects
+from oc_backend.frontends.json_schema.plan.counting import Counter
+from oc_backend.frontends.json_schema.plan.plans import Plan
 from oc_backend.frontends.wiring import containing, without
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
 from oc_backend.limits import Limits

@@ -9,12 +9,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from oc_backend.frontends.json_schema.constants import constant
-from oc_backend.frontends.json_schema.plans import NeedsImports, ObjectPlan
-from oc_backend.frontends.json_schema.shapes import NEVER, Relation
+from oc_backend.frontends.json_schema.algebra.constants import constant
+from oc_backend.frontends.json_schema.algebra.shapes import NEVER, Relation
+from oc_backend.frontends.json_schema.plan.plans import NeedsImports, ObjectPlan
 
 if TYPE_CHECKING:
-    from oc_backend.frontends.json_schema.solver import Solver
+    from oc_backend.frontends.json_schema.plan.solver import Solver
 
 
 def resolve(solver: Solver, plan: ObjectPlan) -> list[ObjectPlan]:

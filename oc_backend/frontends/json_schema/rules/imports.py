@@ -7,11 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oc_backend.errors import MalformedError
-from oc_backend.frontends.json_schema.constants import frozen
-from oc_backend.frontends.json_schema.extensions import fields
-from oc_backend.frontends.json_schema.plans import NeedsImports, Slot
-from oc_backend.frontends.json_schema.references import escape
-from oc_backend.frontends.json_schema.scalars import (
+from oc_backend.frontends.json_schema.algebra.constants import frozen
+from oc_backend.frontends.json_schema.algebra.scalars import (
     ALL_STRINGS,
     encodable,
     exact,
@@ -20,7 +17,10 @@ from oc_backend.frontends.json_schema.scalars import (
     spellings,
     writable_words,
 )
-from oc_backend.frontends.json_schema.shapes import LITERALS
+from oc_backend.frontends.json_schema.algebra.shapes import LITERALS
+from oc_backend.frontends.json_schema.plan.plans import NeedsImports, Slot
+from oc_backend.frontends.json_schema.read.references import escape
+from oc_backend.frontends.json_schema.rules.extensions import fields
 from oc_backend.limits import Limits
 
 Imports = Mapping[str, Sequence[Any]]

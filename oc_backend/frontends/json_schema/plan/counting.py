@@ -6,16 +6,17 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, count, product
 from typing import TYPE_CHECKING, Any
 
-from oc_backend.frontends.json_schema import arrays, numbers, objects
-from oc_backend.frontends.json_schema.constants import admits_array, admits_object, frozen
-from oc_backend.frontends.json_schema.plans import ArrayPlan, NeedsImports, ObjectPlan, Plan
-from oc_backend.frontends.json_schema.scalars import Numbers
-from oc_backend.frontends.json_schema.shapes import Node
+from oc_backend.frontends.json_schema.algebra import numbers
+from oc_backend.frontends.json_schema.algebra.constants import admits_array, admits_object, frozen
+from oc_backend.frontends.json_schema.algebra.scalars import Numbers
+from oc_backend.frontends.json_schema.algebra.shapes import Node
+from oc_backend.frontends.json_schema.plan import arrays, objects
+from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, NeedsImports, ObjectPlan, Plan
 from oc_backend.grammar import languages
 from oc_backend.grammar.expr import UNBOUNDED
 
 if TYPE_CHECKING:
-    from oc_backend.frontends.json_schema.solver import Solver
+    from oc_backend.frontends.json_schema.plan.solver import Solver
 
 AMPLE = 2**32 - 2  # more values than any side memory holds
 

@@ -1,0 +1,1 @@
+"""Sets of JSON values in a normal form, with and, or and not."""

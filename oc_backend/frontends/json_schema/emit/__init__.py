@@ -1,0 +1,1 @@
+"""Draws the plans as a grammar."""

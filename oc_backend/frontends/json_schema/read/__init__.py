@@ -1,0 +1,1 @@
+"""Reads a schema document into the nodes of the algebra."""
