@@ -25,7 +25,8 @@ from oc_backend.core.masking.program import Program
 from oc_backend.errors import ConstraintError, LimitError
 from oc_backend.frontends.json_schema.plan.plans import NeedsImports
 from oc_backend.grammar import languages
-from oc_backend.grammar.form import Grammar, Kind
+from oc_backend.grammar.form import Grammar
+from oc_backend.grammar.terminals import Pattern
 from oc_backend.limits import Limits
 
 _QUICK_WORK = 20_000
@@ -70,9 +71,9 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
 def _pattern_work(grammar: Grammar, limits: Limits) -> int:
     """What loading the grammar's own patterns takes, as far as the limit."""
     work = 0
-    for lexeme in (terminal[0] for terminal in grammar.terminals):
-        if lexeme and lexeme[0] == Kind.PATTERN and work <= limits.compile_work:
-            work += languages.cost(lexeme[1], limits, *lexeme[3:])
+    for lexeme in (terminal.lexeme for terminal in grammar.terminals):
+        if isinstance(lexeme, Pattern) and work <= limits.compile_work:
+            work += languages.cost(lexeme.expression, limits, lexeme.least, lexeme.most)
     return work
 
 

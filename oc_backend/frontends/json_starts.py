@@ -13,7 +13,8 @@ from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.wiring import Wiring, containing
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import Expr
-from oc_backend.grammar.form import SKIP, Grammar, Kind
+from oc_backend.grammar.form import SKIP, Grammar
+from oc_backend.grammar.terminals import Pattern, Words
 from oc_backend.limits import Limits
 
 _HOLDS_OPENER = containing("{[")
@@ -35,20 +36,19 @@ def _needs_memory(grammar: Grammar) -> bool:
 
 
 def _language(grammar: Grammar, terminal: int) -> Expr | None:
-    lexeme = grammar.terminals[terminal][0]
-    assert lexeme is not None
-    if lexeme[0] == Kind.TOKENS:
-        return None
-    return expr.either(*map(expr.text, lexeme[1])) if lexeme[0] == Kind.WORDS else lexeme[1]
+    lexeme = grammar.terminals[terminal].lexeme
+    if isinstance(lexeme, Words):
+        return expr.either(*map(expr.text, lexeme.strings))
+    return lexeme.expression if isinstance(lexeme, Pattern) else None
 
 
 def check_json_starts(wiring: Wiring) -> None:
     """Follow the text after each lexeme that can hold a bracket, until its end is certain or a value starts."""
     grammar, limits = wiring.grammar, wiring.limits
     loose = {
-        terminal
-        for terminal, (lexeme, *_) in enumerate(grammar.terminals)
-        if grammar.parts and lexeme and lexeme[0] == Kind.PATTERN and _overlap(lexeme[1], _HOLDS_OPENER, limits)
+        symbol
+        for symbol, terminal in enumerate(grammar.terminals if grammar.parts else ())
+        if isinstance(terminal.lexeme, Pattern) and _overlap(terminal.lexeme.expression, _HOLDS_OPENER, limits)
     }
     if not loose:
         return

@@ -13,7 +13,8 @@ from os.path import commonprefix
 
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import UNBOUNDED, Expr
-from oc_backend.grammar.form import SKIP, Grammar, Mark
+from oc_backend.grammar.form import SKIP, Grammar
+from oc_backend.grammar.terminals import Role
 from oc_backend.limits import Limits
 
 Token = int | str
@@ -101,7 +102,7 @@ class Wiring:
         if not text:
             return SKIP
         self.grammar.names.append(text)
-        return self.grammar.words([text], Mark.NAMING)
+        return self.grammar.words([text], Role.SPELLS_TOKENS)
 
     def branch(self, source: int, literals: Iterable[str]) -> dict[str, int]:
         """The state after each literal. They share their prefixes, so that few are being read at once."""
@@ -116,7 +117,7 @@ class Wiring:
             for _, group in groupby(texts, lambda text: text[done]):  # noqa: B023 (used up within the turn)
                 alike = list(group)
                 shared = commonprefix([alike[0][done:], alike[-1][done:]])
-                following = self.step(state, self.grammar.words([shared], Mark.NAMING))
+                following = self.step(state, self.grammar.words([shared], Role.SPELLS_TOKENS))
                 pending.append((following, done + len(shared), alike))
         return after
 

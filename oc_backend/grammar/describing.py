@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from oc_backend.errors import ConstraintError
 from oc_backend.grammar import languages
-from oc_backend.grammar.form import Encoding, Kind
+from oc_backend.grammar.terminals import Echo, Encoding, Imported, Lexeme, Pattern, TokenSet, Words
 from oc_backend.limits import Limits
 
 
-def describe(lexeme: tuple[Any, ...]) -> str:
-    kind = lexeme[0]
-    if kind == Kind.IMPORT:
+def describe(lexeme: Lexeme) -> str:
+    if isinstance(lexeme, Imported):
         return "an imported string"
-    if kind == Kind.ECHO:
-        return f"the value of {lexeme[1]!r}"
-    if kind == Kind.TOKENS:
-        return "a token" if lexeme[2] else f"the token {lexeme[1][0]!r}"
+    if isinstance(lexeme, Echo):
+        return f"the value of {lexeme.key!r}"
+    if isinstance(lexeme, TokenSet):
+        return "a token" if lexeme.exclude else f"the token {lexeme.tokens[0]!r}"
+    if isinstance(lexeme, Words):
+        return _by_example(list(lexeme.strings[:2]), lexeme.encoding)
+    assert isinstance(lexeme, Pattern)
     try:
-        texts = lexeme[1][:2] if kind == Kind.WORDS else languages.examples(lexeme[1], 2, Limits(), *lexeme[3:])
+        return _by_example(
+            languages.examples(lexeme.expression, 2, Limits(), lexeme.least, lexeme.most), lexeme.encoding
+        )
     except ConstraintError:
         return "a pattern"
+
+
+def _by_example(texts: list[str], encoding: int) -> str:
     text = next((text for text in texts if text), "")[:30]
-    text = text if lexeme[2] == Encoding.TEXT else f'"{text}"'
+    text = text if encoding == Encoding.UTF8 else f'"{text}"'
     return repr(text) if len(texts) == 1 else f"text like {text!r}"

@@ -4,73 +4,20 @@ Each rule is a small automaton from its start state to its end state. An edge re
 nothing (`SKIP`), or a whole rule (below `SKIP`). No edge may enter a start state or leave an end state. The core
 prunes useless rules and empty lexemes when it loads a grammar, so a front end need not.
 
-A terminal is a lexeme with annotations. `Action` keeps counts in a frame that belongs to one run of its rule, so
-bounds and optional keys are never unrolled. `Mark` and `check` tie the terminal to side memory.
+A terminal is a lexeme with a part to play; see `terminals`. Its action keeps counts in a frame that belongs to one run
+of its rule, so bounds and optional keys are never unrolled. Its roles and checks tie it to side memory.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from enum import IntEnum, IntFlag
 from typing import Any, NamedTuple
 
 from oc_backend.grammar.expr import UNBOUNDED, Expr
+from oc_backend.grammar.objects import ObjectTable
+from oc_backend.grammar.terminals import Encoding, Lexeme, Pattern, Terminal, TokenSet, Words
 
 SKIP = -1
-
-
-class Kind(IntEnum):
-    """What a lexeme is, and the fields of its tuple after the kind."""
-
-    PATTERN = 0  # expression, Encoding, least and most code points
-    WORDS = 1  # strings, Encoding
-    TOKENS = 2  # ids or spellings, whether they are excluded
-    IMPORT = 3  # index into Grammar.slots, Encoding: words that are given when the grammar is loaded
-    ECHO = 4  # key of the captured property, whether a whole number may take ".0"
-
-
-class Encoding(IntEnum):
-    """How a lexeme's code points become bytes."""
-
-    TEXT = 0  # UTF-8
-    JSON = 1  # in quotes, as json.dumps(ensure_ascii=False) writes them
-    ANY_JSON = 2  # in quotes, with every escape; for free strings only
-
-
-class Action(IntEnum):
-    """What a terminal asks of its rule's frame and does to it, with the meaning of its two arguments."""
-
-    NONE = 0
-    OPEN = 1  # start a frame, whose count stops rising at the first argument
-    COUNT = 2  # needs least <= count <= most, then adds one
-    COUNTED = 3  # needs least <= count <= most
-    MORE = 4  # object table: some key may still follow
-    KEY = 5  # object table, first terminal: word i is key i, and reads as the terminal i + 1 places after this one
-    OTHER_KEY = 6  # object table, the witnesses that it meets as bits
-    CLOSE = 7  # object table: nothing is missing
-
-
-class Mark(IntFlag):
-    NAMING = 1  # a special token spelled in Grammar.names may stand for text of this terminal
-    PROSE = 2  # not part of the JSON that side memory follows
-    REMEMBER = 4  # the bracket of an array, or the colon of a property, whose values a rule compares
-    WIDE = 8  # leads to a value under a rule, with more choices than can be used up
-    TIGHT = 16  # leads to a value or key under a rule, whose choices can be used up
-    OPEN_KEY = 32  # an undeclared key: not one of its object table's keys, and not seen before
-    SCARCE_KEY = 64  # an undeclared key from a language that can be used up
-
-
-class ObjectTable(NamedTuple):
-    """Which keys an object takes, and when. The first `ordered` keys come in order, the others in any."""
-
-    keys: Sequence[str]
-    ordered: int
-    required: Sequence[str]
-    least: int
-    most: int
-    others: int  # how many undeclared keys there are to choose from
-    witnesses: int  # how many conditions undeclared keys must meet
-    banned: Sequence[str]  # keys that are neither declared nor free to be undeclared ones
 
 
 class Check(NamedTuple):
@@ -90,18 +37,19 @@ class Grammar:
         self.state_count = 0
         self.edges: list[int] = []  # source, symbol, target, source, ...
         self.origins: dict[int, str] = {}  # for each rule, the pointer or line that it came from
-        self.terminals: list[tuple[tuple[Any, ...] | None, int, int, int, int, tuple[int, ...]]] = []
+        self.terminals: list[Terminal] = []
         self.objects: list[ObjectTable] = []
         self.checks: list[Check] = []
-        self.slots: list[Any] = []
+        self.slots: list[Any] = []  # what the front end needs to know to fill each from a request's imports
         self.imports: dict[str, str] = {}  # each import that a relation names, and where
-        self.parts: list[tuple[int, Grammar]] = []
-        self.names: list[str] = []
+        self.parts: list[tuple[int, Grammar]] = []  # each embedded grammar, after the rule that runs it
+        self.names: list[str] = []  # literals that name the special tokens which they spell
+        self.notes: list[str] = []  # for the report: what can never be written, or was read leniently
         self.needs_memory = False  # side memory follows its JSON
-        self._plain: dict[tuple[Any, ...], int] = {}
+        self._shared: dict[tuple[Lexeme, int], int] = {}
 
     def rule(self, origin: str) -> int:
-        """A new rule, as the symbol that calls it."""
+        """A new rule, as the symbol that calls it: -2 less its start state. Its end state is the next one."""
         symbol = -2 - self.state_count
         self.state_count += 2
         self.origins[symbol] = origin
@@ -128,7 +76,8 @@ class Grammar:
         self.edges += (source, symbols[-1] if symbols else SKIP, target)
 
     def alternative(self, rule: int, symbols: Sequence[int]) -> None:
-        self.path(-2 - rule, symbols, -1 - rule)
+        start, end = self.ends(rule)
+        self.path(start, symbols, end)
 
     def embed(self, part: Grammar, origin: str) -> int:
         """A rule that runs a finished grammar, which is shared and not copied."""
@@ -136,38 +85,28 @@ class Grammar:
         self.parts.append((rule, part))
         return rule
 
-    def terminal(
-        self,
-        lexeme: tuple[Any, ...] | None,
-        marks: int = 0,
-        action: int = 0,
-        first: int = 0,
-        second: int = 0,
-        checks: tuple[int, ...] = (),
-    ) -> int:
-        """A new terminal. One without a lexeme is a word of the `Action.KEY` terminal before it."""
-        self.terminals.append((lexeme, marks, action, first, second, checks))
+    def add(self, terminal: Terminal) -> int:
+        """The symbol for a new terminal."""
+        self.terminals.append(terminal)
         return len(self.terminals) - 1
 
-    def shared_terminal(self, lexeme: tuple[Any, ...], marks: int = 0) -> int:
-        """The one terminal for this lexeme that has no action."""
-        key = (lexeme, marks)
-        found = self._plain.get(key)
+    def shared_terminal(self, lexeme: Lexeme, roles: int = 0) -> int:
+        """The one terminal with this lexeme and these roles that has no action."""
+        key = (lexeme, roles)
+        found = self._shared.get(key)
         if found is None:
-            found = self._plain[key] = self.terminal(lexeme, marks)
+            found = self._shared[key] = self.add(Terminal(lexeme, roles))
         return found
 
-    def pattern(self, expression: Expr, least: int = 0, most: int = UNBOUNDED, marks: int = 0) -> int:
+    def pattern(self, expression: Expr, least: int = 0, most: int = UNBOUNDED, roles: int = 0) -> int:
         """Text that matches the expression and has `least` to `most` code points. It may be empty."""
-        return self.shared_terminal((Kind.PATTERN, expression, Encoding.TEXT, least, most), marks)
+        return self.shared_terminal(Pattern(expression, Encoding.UTF8, least, most), roles)
 
-    def words(self, strings: Iterable[str], marks: int = 0) -> int:
-        """Any one of the strings. They stay out of the shared tables, so there may be very many."""
-        return self.shared_terminal((Kind.WORDS, tuple(strings), Encoding.TEXT), marks)
+    def words(self, strings: Iterable[str], roles: int = 0) -> int:
+        return self.shared_terminal(Words(strings), roles)
 
     def tokens(self, tokens: Iterable[int | str], exclude: bool = False) -> int:
-        """One token, given by id or by spelling; with `exclude`, any token but these and the stop tokens."""
-        return self.shared_terminal((Kind.TOKENS, tuple(tokens), exclude))
+        return self.shared_terminal(TokenSet(tokens, exclude))
 
     def pieces(self) -> list[Grammar]:
         """This grammar and all that it embeds, each once."""
@@ -182,10 +121,12 @@ class Grammar:
 
     def nbytes(self) -> int:
         """About how much memory the grammar holds, its parts included."""
-        total, words = 0, Kind.WORDS
+        total = 0
         for piece in self.pieces():
             total += 1500 + 16 * len(piece.edges) + 180 * (len(piece.terminals) + len(piece.origins))
-            for lexeme, _ in piece._plain:
-                kind, content = lexeme[0], lexeme[1]
-                total += 60 * len(content) + sum(map(len, content)) if kind == words else len(content)
+            for lexeme, _ in piece._shared:
+                if isinstance(lexeme, Pattern):
+                    total += len(lexeme.expression)
+                elif isinstance(lexeme, Words):
+                    total += 60 * len(lexeme.strings) + sum(map(len, lexeme.strings))
         return total

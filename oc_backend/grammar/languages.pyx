@@ -91,7 +91,7 @@ def matches(bytes expression not None, str text not None, limits):
     return store.expressions.facts[node].nullable != 0
 
 
-def is_roomy(bytes expression not None, limits):
+def is_endless(bytes expression not None, limits):
     """Whether every prefix of a matching text is known to have endlessly many ways to go on."""
     cdef Store store = shared()
     cdef vector[int] nodes
@@ -106,7 +106,7 @@ def is_roomy(bytes expression not None, limits):
     return True
 
 
-def is_ample(bytes expression not None, limits, int least=0, int most=UNBOUNDED):
+def is_inexhaustible(bytes expression not None, limits, int least=0, int most=UNBOUNDED):
     """Whether it is known that at least 2 ** 32 texts of `least` to `most` code points match."""
     cdef Store store = shared()
     cdef int node, i

@@ -68,7 +68,7 @@ cdef class Lexicon:
     cdef size_t nbytes
     cdef readonly object limits
 
-    cdef int load(self, tuple lexeme, Pattern* pattern) except -1
+    cdef int load(self, lexeme, Pattern* pattern) except -1
     cdef Row* grow(self, State* state) except NULL nogil
     cdef State* state(self, int phase, int encoding, int need, const int* pieces, int length) except NULL nogil
     cdef State* clamp(self, State* state, int count) except NULL nogil

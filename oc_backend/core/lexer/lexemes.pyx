@@ -190,7 +190,7 @@ cdef class Lexicon:
         self.findings = {}  # what certificates have learned about its patterns
         self.limits = limits
 
-    cdef int load(self, tuple lexeme, Pattern* pattern) except -1:
+    cdef int load(self, lexeme, Pattern* pattern) except -1:
         """Fill in the pattern of a PATTERN lexeme, and return its number."""
         cdef int node, encoding
         cdef Facts* facts
@@ -199,7 +199,8 @@ cdef class Lexicon:
             pattern[0] = self.patterns[index]
             return index
         memset(pattern, 0, sizeof(Pattern))
-        _, expression, encoding, pattern.least, pattern.most = lexeme
+        expression, encoding = lexeme.expression, lexeme.encoding
+        pattern.least, pattern.most = lexeme.least, lexeme.most
         acquire(&self.lock)
         try:
             node = self.expressions.load(expression)

@@ -16,7 +16,12 @@ from oc_backend.core.tokens.words cimport load_words, sort_blocks
 from oc_backend.support.storage cimport ByteSet, add_byte, allocate, drop_byte, fill_bytes, has_byte, next_byte
 
 from oc_backend.errors import UnsatisfiableError
+from oc_backend.grammar import terminals
 
+cdef dict KINDS = {
+    terminals.Pattern: PATTERN, terminals.Words: WORDS, terminals.TokenSet: TOKENS, terminals.Imported: IMPORT,
+    terminals.Echo: ECHO,
+}
 cdef dict RULES = {"uniqueItems": UNIQUE_ITEMS, "notEqual": NOT_EQUAL, "notMemberOf": NOT_MEMBER_OF}
 
 
@@ -38,13 +43,13 @@ cdef int load_tokens(Network network, Terminal* terminal, given, bint exclude) e
     return not ids.empty()
 
 
-cdef int load_lexeme(Network network, Terminal* terminal, tuple lexeme, slots, bint* nullable) except -1:
+cdef int load_lexeme(Network network, Terminal* terminal, lexeme, slots, bint* nullable) except -1:
     """Fill in the terminal's lexeme, and tell whether it can read anything."""
     cdef Pattern pattern
     cdef int i
-    terminal.kind = lexeme[0]
+    terminal.kind = KINDS[type(lexeme)]
     if terminal.kind == PATTERN:
-        terminal.pattern, terminal.quoted = network.tables.lexicon.load(lexeme, &pattern), lexeme[2] != AS_TEXT
+        terminal.pattern, terminal.quoted = network.tables.lexicon.load(lexeme, &pattern), lexeme.encoding != 0
         terminal.state, terminal.least, terminal.most = pattern.state, pattern.least, pattern.most
         nullable[0] = pattern.nullable
         if pattern.work and terminal.pattern not in network.charged:
@@ -60,14 +65,14 @@ cdef int load_lexeme(Network network, Terminal* terminal, tuple lexeme, slots, b
         )
         return True
     if terminal.kind == TOKENS:
-        return load_tokens(network, terminal, lexeme[1], lexeme[2])
+        return load_tokens(network, terminal, lexeme.tokens, lexeme.exclude)
     if terminal.kind == ECHO:
-        terminal.source, terminal.second = hash_string(lexeme[1]), lexeme[2]
+        terminal.source, terminal.second = hash_string(lexeme.key), lexeme.allows_point_zero
         for i in b'"[{-0123456789tfn':
             add_byte(&terminal.starts, i)
         return True
-    strings = slots[lexeme[1]] if terminal.kind == IMPORT else lexeme[1]
-    terminal.quoted, terminal.kind = lexeme[2] != AS_TEXT, WORDS
+    strings = slots[lexeme.slot] if terminal.kind == IMPORT else lexeme.strings
+    terminal.quoted, terminal.kind = lexeme.encoding != AS_TEXT, WORDS
     load_words(&network.arena, strings, terminal.quoted, &terminal.words)
     if terminal.action == KEY and network.shapes[terminal.first].ordered:
         sort_blocks(&network.arena, &terminal.words)
@@ -104,7 +109,6 @@ cdef int load_piece(Network network, grammar, slots, int first_slot, int base, v
     cdef bint is_nullable
     cdef Terminal* terminal
     cdef list edges = grammar.edges
-    cdef tuple entry
     cdef Py_ssize_t i
     cdef Arc arc
     network.pieces.append((base, first_terminal, grammar))
@@ -115,17 +119,19 @@ cdef int load_piece(Network network, grammar, slots, int first_slot, int base, v
     terminal = network.terminals.data() + first_terminal
     for entry in grammar.terminals:
         is_nullable = False
-        if entry[0] is None:
+        if entry.lexeme is None:
             terminal.kind = WORD
             readable.push_back(True)
         else:
             leader = first_terminal + readable.size()
-            terminal.marks, terminal.action, terminal.first, terminal.second = entry[1], entry[2], entry[3], entry[4]
+            terminal.marks, terminal.action = entry.roles, entry.action
+            terminal.first = entry.most if terminal.action == 1 else entry.table or entry.least
+            terminal.second = entry.witnesses or entry.most
             terminal.marks = terminal.marks ^ IN_JSON if marks else terminal.marks & ~IN_JSON
             terminal.first += first_shape if terminal.action >= MORE else 0
-            readable.push_back(load_lexeme(network, terminal, entry[0], slots, &is_nullable))
+            readable.push_back(load_lexeme(network, terminal, entry.lexeme, slots, &is_nullable))
             terminal.first_check = network.checks.size()
-            for check in entry[5]:
+            for check in entry.checks:
                 rule = grammar.checks[check]
                 network.checks.push_back(Check(RULES[rule.rule], first_slot + rule.slot, hash_string(rule.source)))
                 network.check_sources.append(rule)

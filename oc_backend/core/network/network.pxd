@@ -106,7 +106,7 @@ cdef class Network:
     cdef list shape_sources
 
     cdef str origin(self, int state)
-    cdef tuple source(self, int terminal)
+    cdef object source(self, int terminal)
     cdef size_t nbytes(self) noexcept nogil
 
 

@@ -20,10 +20,10 @@ cdef class Network:
         base, _, grammar = self.pieces[max(bisect_right([piece[0] for piece in self.pieces], rule) - 1, 0)]
         return grammar.origins[base - 2 - rule if rule else grammar.root]
 
-    cdef tuple source(self, int terminal):
+    cdef object source(self, int terminal):
         """The terminal's lexeme, as its grammar has it."""
         _, first, grammar = self.pieces[bisect_right([piece[1] for piece in self.pieces], terminal) - 1]
-        return grammar.terminals[terminal - first][0]
+        return grammar.terminals[terminal - first].lexeme
 
     cdef size_t nbytes(self) noexcept nogil:
         return (

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 from oc_backend.frontends.json_schema.algebra import numbers
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
@@ -21,18 +20,14 @@ from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, ObjectPlan, O
 from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
-from oc_backend.grammar.form import Action, Check, Encoding, Grammar, Kind, Mark, ObjectTable
+from oc_backend.grammar.form import Check, Grammar
+from oc_backend.grammar.objects import ObjectTable
+from oc_backend.grammar.terminals import KEY_WORD, Action, Encoding, Lexeme, Pattern, Role, Terminal, Words
 from oc_backend.limits import Limits
-
-_PATTERN, _WORDS = int(Kind.PATTERN), int(Kind.WORDS)
-_TEXT, _JSON, _ANY_JSON = map(int, Encoding)
-_, _OPEN, _COUNT, _COUNTED, _MORE, _KEY, _OTHER_KEY, _CLOSE = map(int, Action)
-_, _, _REMEMBER, _WIDE, _TIGHT, _OPEN_KEY, _SCARCE_KEY = map(int, Mark)
-_WORD = (None, 0, 0, 0, 0, ())
 
 
 class Lowering:
-    marks = 0  # of every terminal
+    roles = 0  # of every terminal
 
     def __init__(self, solver: Solver, grammar: Grammar, embeds: bool = True) -> None:
         self.embeds = embeds  # Most schemas allow any value somewhere, so its grammar is drawn once for all.
@@ -65,23 +60,33 @@ class Lowering:
             for array in array_plans:
                 shape = array.shape
                 if not shape.least and not (shape.contains and any(each.least for each in shape.contains)):
-                    empty.add(self.mark("[]"))
+                    empty.add(self.punctuation("[]"))
                 self.array(array, start, end, compared or bool(shape.unique))
             for each in object_plans:
                 if not (each.shape.least or each.shape.required or each.witnesses):
-                    empty.add(self.mark("{}"))
+                    empty.add(self.punctuation("{}"))
                 self.object(each, start, end, compared)
             self.draw(empty, start, end)
 
-    def mark(self, name: str, action: int = 0) -> int:
+    def punctuation(self, name: str, action: int = Action.NO_ACTION) -> int:
         """The terminal for a piece of punctuation that is the same everywhere."""
         terminal = self._shared.get(name)
         if terminal is None:
-            terminal = self._shared[name] = self.grammar.terminal(self.lexemes[name], self.marks, action)
+            terminal = self._shared[name] = self.grammar.add(Terminal(self.lexemes[name], self.roles, action))
         return terminal
 
-    def acting(self, name: str, marks: int, action: int, first: int, second: int, checks: tuple[int, ...]) -> int:
-        return self.grammar.terminal(self.lexemes[name], marks | self.marks, action, first, second, checks)
+    def acting(
+        self,
+        name: str,
+        roles: int,
+        action: int,
+        least: int = 0,
+        most: int = 0,
+        table: int = 0,
+        checks: tuple[int, ...] = (),
+    ) -> int:
+        """A terminal of its own for a piece of punctuation."""
+        return self.grammar.add(Terminal(self.lexemes[name], roles | self.roles, action, least, most, table, 0, checks))
 
     def draw(self, symbols: Iterable[int], source: int, target: int) -> None:
         for symbol in symbols:
@@ -105,14 +110,15 @@ class Lowering:
         return found
 
     def scalars(self, plan: Plan, compared: bool) -> list[int]:
-        lexemes: list[tuple[Any, ...]] = [(_WORDS, tuple(plan.texts), _TEXT)] if plan.texts else []
+        lexemes: list[Lexeme] = [Words(plan.texts)] if plan.texts else []
         if plan.words:
-            lexemes.append((_WORDS, tuple(plan.words), _JSON))
+            lexemes.append(Words(plan.words, Encoding.JSON))
         for text, least, most in plan.strings:
-            lexemes.append((_PATTERN, text, _ANY_JSON if text is ANYTHING and not compared else _JSON, least, most))
+            encoding = Encoding.ANY_JSON if text is ANYTHING and not compared else Encoding.JSON
+            lexemes.append(Pattern(text, encoding, least, most))
         if plan.numbers:
             ranges = [numbers.spell(*number[:5], compared, self.limits) or expr.NOTHING for number in plan.numbers]
-            lexemes.append((_PATTERN, expr.either(*ranges), _TEXT, 0, UNBOUNDED))
+            lexemes.append(Pattern(expr.either(*ranges)))
         return list(map(self.grammar.shared_terminal, lexemes))
 
     def composites(self, node: Node, plan: Plan, compared: bool) -> list[int]:
@@ -152,7 +158,17 @@ class Lowering:
                 return
             if shape.least < 2 and shape.most == UNBOUNDED and not shape.unique:
                 item, state = grammar.state(), grammar.state()
-                grammar.edges += (start, self.mark("["), item, state, self.mark("[,"), item, state, self.mark("]"), end)
+                grammar.edges += (
+                    start,
+                    self.punctuation("["),
+                    item,
+                    state,
+                    self.punctuation("[,"),
+                    item,
+                    state,
+                    self.punctuation("]"),
+                    end,
+                )
                 return self.draw(self.symbols(shape.rest, compared), item, state)
             layout = arrays.Layout({(0,): [(shape.rest, (0,))]}, {(0,): [(0, UNBOUNDED)]})
         else:
@@ -162,10 +178,11 @@ class Lowering:
         after = {stage: grammar.state() for stage, lengths in layout.lengths.items() if lengths}
         if counted or checks:
             cap = max(shape.least, shape.most % UNBOUNDED)
-            opener = self.acting("[", _REMEMBER if checks else 0, _OPEN if counted else 0, cap, 0, ())
-            closer = self.acting("]", 0, _COUNTED if counted else 0, shape.least - 1, UNBOUNDED, checks)
+            opens, closes = (Action.OPEN_FRAME, Action.CHECK_COUNT) if counted else (Action.NO_ACTION,) * 2
+            opener = self.acting("[", Role.REMEMBERS if checks else 0, opens, most=cap)
+            closer = self.acting("]", 0, closes, least=shape.least - 1, most=UNBOUNDED, checks=checks)
         else:
-            opener, closer = self.mark("["), self.mark("]")
+            opener, closer = self.punctuation("["), self.punctuation("]")
         first = next(iter(layout.moves))
         for stage, state in after.items():
             if layout.lengths[stage][0][0] == 0:
@@ -178,13 +195,14 @@ class Lowering:
                 self.draw(self.symbols(node, compared), item, after[following])
                 if stage == first and any(low <= 1 <= high for low, high in counts):
                     grammar.edges += (start, opener, item)
-                marks = 0 if not checks else _WIDE if self.solver.counter.is_ample(node) else _TIGHT
+                roles = _role_before(self.solver.counter.is_ample(node)) if checks else 0
                 for low, high in counts if counted else [(0, UNBOUNDED)]:
                     if not counted and not checks:
-                        grammar.edges += (state, self.mark("[,"), item)
+                        grammar.edges += (state, self.punctuation("[,"), item)
                     elif high > 1:
-                        guard = (_COUNT, low - 2, high - 2) if counted else (0, 0, 0)
-                        grammar.edges += (state, self.acting("[,", marks, *guard, checks), item)
+                        action = Action.COUNT if counted else Action.NO_ACTION
+                        comma = self.acting("[,", roles, action, least=low - 2, most=high - 2, checks=checks)
+                        grammar.edges += (state, comma, item)
 
     def object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
         solver, grammar, shape = self.solver, self.grammar, plan.shape
@@ -210,25 +228,29 @@ class Lowering:
             )
         )
         hub = grammar.state()
-        grammar.edges += (start, self.mark("{", _OPEN), hub)
-        scarce = 0
+        grammar.edges += (start, self.punctuation("{", Action.OPEN_FRAME), hub)
+        comma_roles = 0
         if others and not all([each.roomy for each in classes]):
-            scarce = _WIDE if any(each.roomy or self.is_ample(each) for each in classes) else _TIGHT
+            comma_roles = _role_before(any(each.roomy or self.is_ample(each) for each in classes))
         exits: dict[tuple[int, ...], int] = {}
 
         def exit_for(checks: tuple[int, ...]) -> int:
             if checks not in exits:
                 state = exits[checks] = grammar.state()
-                grammar.edges += (state, self.acting(",", scarce, _MORE, table, 0, checks), hub)
-                grammar.edges += (state, self.acting("}", 0, _CLOSE, table, 0, checks), end)
+                grammar.edges += (
+                    state,
+                    self.acting(",", comma_roles, Action.MORE_KEYS, table=table, checks=checks),
+                    hub,
+                )
+                grammar.edges += (state, self.acting("}", 0, Action.CLOSE_OBJECT, table=table, checks=checks), end)
             return exits[checks]
 
         related = draw_related(self, plan, exit_for) if plan.relations or plan.echoes else {}
         after = exit_for(())
         entries: dict[Node, int] = {}
         if keys:
-            word = grammar.terminal(self.known_keys(keys), self.marks, _KEY, table)
-            grammar.terminals += [_WORD] * len(keys)
+            word = grammar.add(Terminal(self.known_keys(keys), self.roles, Action.KEY, table=table))
+            grammar.terminals += [KEY_WORD] * len(keys)
             for key in keys:
                 word += 1
                 node = plan.values[key]
@@ -236,26 +258,26 @@ class Lowering:
                 grammar.edges += (hub, word, state)
         for each in classes if others else ():
             if found := self.other_keys(plan, each):
-                terminal = grammar.terminal(*found, _OTHER_KEY, table, each.witnesses)
+                terminal = grammar.add(Terminal(*found, Action.OTHER_KEY, table=table, witnesses=each.witnesses))
                 grammar.edges += (hub, terminal, self.entry(entries, None, each.node, compared, after))
 
     def entry(self, entries: dict[Node, int], key: str | None, node: Node, compared: bool, after: int) -> int:
         """The state after a key, which is None if undeclared. Keys with one kind of value share it, in `entries`."""
         state = entries.get(node)
         if state is None:
-            state = entries[node] = self.member(self.mark(":"), self.symbols(node, compared), after)
+            state = entries[node] = self.member(self.punctuation(":"), self.symbols(node, compared), after)
         return state
 
-    def known_keys(self, keys: list[str]) -> tuple[Any, ...]:
-        return _WORDS, keys, _JSON
+    def known_keys(self, keys: list[str]) -> Words:
+        return Words(keys, Encoding.JSON)
 
     def usable(self, plan: ObjectPlan) -> list[Others]:
         return [others for others in plan.others if others.node in self.solver.live]
 
     def is_ample(self, others: Others) -> bool:
-        return languages.is_ample(others.keys[0], self.limits, *others.keys[1:])
+        return languages.is_inexhaustible(others.keys[0], self.limits, *others.keys[1:])
 
-    def other_keys(self, plan: ObjectPlan, others: Others) -> tuple[tuple[Any, ...], int] | None:
+    def other_keys(self, plan: ObjectPlan, others: Others) -> tuple[Pattern, int] | None:
         """Side memory keeps known keys out of a roomy class. Any other class could trap it, so they are subtracted."""
         text, least, most = others.keys
         known = [] if others.roomy else [key for key in plan.values if languages.matches(text, key, self.limits)]
@@ -264,7 +286,7 @@ class Lowering:
             if self.solver.algebra.is_empty((text, least, most)):
                 return None
         self.grammar.needs_memory = True
-        return (_PATTERN, text, _JSON, least, most), _OPEN_KEY if others.roomy else _SCARCE_KEY
+        return Pattern(text, Encoding.JSON, least, most), Role.ENDLESS_KEY if others.roomy else Role.EXHAUSTIBLE_KEY
 
     def member(self, colon: int, symbols: Sequence[int], after: int) -> int:
         """The state from which a colon and a value lead to `after`."""
@@ -275,6 +297,10 @@ class Lowering:
         for symbol in symbols:
             grammar.edges += (state + 1, symbol, after)
         return state
+
+
+def _role_before(inexhaustible: bool) -> int:
+    return Role.BEFORE_INEXHAUSTIBLE if inexhaustible else Role.BEFORE_EXHAUSTIBLE
 
 
 @lru_cache(maxsize=16)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.json_schema.algebra.shapes import Node
@@ -19,8 +19,9 @@ from oc_backend.frontends.json_schema.plan import objects
 from oc_backend.frontends.json_schema.plan.plans import ObjectPlan, Others, Plan
 from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.grammar import expr
-from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
-from oc_backend.grammar.form import SKIP, Encoding, Grammar, Kind, Mark
+from oc_backend.grammar.expr import ANYTHING
+from oc_backend.grammar.form import SKIP, Grammar
+from oc_backend.grammar.terminals import Encoding, Pattern, Role, Words
 
 _GAP = "\0"  # in a layout, a place for whitespace
 _SPACES = expr.repeat(expr.chars([(9, 10), (13, 13), (32, 32)]), 0, 16)
@@ -75,13 +76,13 @@ STYLES = {
 
 
 @cache
-def _lexeme(layout: str) -> tuple[Any, ...]:
+def _lexeme(layout: str) -> Pattern:
     parts = [part for text in layout.split(_GAP) for part in (_SPACES, expr.text(text))]
-    return Kind.PATTERN, expr.sequence(*parts[1:]), Encoding.TEXT, 0, UNBOUNDED
+    return Pattern(expr.sequence(*parts[1:]))
 
 
 class Markup(Lowering):
-    marks = int(Mark.PROSE | Mark.NAMING)
+    roles = int(Role.PROSE | Role.SPELLS_TOKENS)
 
     def __init__(self, solver: Solver, grammar: Grammar) -> None:
         super().__init__(solver, grammar)
@@ -117,7 +118,7 @@ class Markup(Lowering):
         raise self.refuse(rule, where)
 
     def text(self, layout: str) -> int:
-        return self.grammar.shared_terminal(_lexeme(layout), self.marks) if layout else SKIP
+        return self.grammar.shared_terminal(_lexeme(layout), self.roles) if layout else SKIP
 
     def symbols(self, node: Node, compared: bool) -> list[int]:
         """One rule, which reads the label of a kind and then a value of that kind."""
@@ -152,15 +153,15 @@ class Markup(Lowering):
         words = list(plan.words)
         if newlines:
             words = [f"\n{word}\n" for word in words] + [word for word in words if word == word.strip("\n")]
-        found = [grammar.words(words, Mark.PROSE)] if words else []
+        found = [grammar.words(words, Role.PROSE)] if words else []
         for text, least, most in plan.strings:
             if newlines and (text, least, most) != self.solver.free_string:
                 padded = grammar.rule("a string between line breaks")
-                inner = grammar.pattern(text, least, most, Mark.PROSE)
+                inner = grammar.pattern(text, least, most, Role.PROSE)
                 grammar.alternative(padded, [self.text("\n"), inner, self.text("\n")])
                 found.append(padded)
                 text = expr.both(text, expr.negate(_EDGED))
-            found.append(grammar.pattern(text, least, most, Mark.PROSE))
+            found.append(grammar.pattern(text, least, most, Role.PROSE))
         return found
 
     def object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
@@ -183,15 +184,15 @@ class Markup(Lowering):
                 found.append(others._replace(keys=(names, least, most), roomy=True))
         return found
 
-    def known_keys(self, keys: list[str]) -> tuple[Any, ...]:
+    def known_keys(self, keys: list[str]) -> Words:
         for key in keys:
             if self.style.ends_key[0] in key:
                 raise self.refuse(f"the key {key[:40]!r}, which holds {self.style.ends_key[0]!r}")
-        return Kind.WORDS, [key + self.style.ends_key for key in keys], Encoding.TEXT
+        return Words(key + self.style.ends_key for key in keys)
 
-    def other_keys(self, plan: ObjectPlan, others: Others) -> tuple[tuple[Any, ...], int]:
+    def other_keys(self, plan: ObjectPlan, others: Others) -> tuple[Pattern, int]:
         names, least, most = others.keys
-        return (Kind.PATTERN, names, Encoding.TEXT, least, most), Mark.PROSE
+        return Pattern(names, Encoding.UTF8, least, most), Role.PROSE
 
     def entry(self, entries: dict[Node, int], key: str | None, node: Node, compared: bool, after: int) -> int:
         if key is None:
@@ -201,5 +202,5 @@ class Markup(Lowering):
         if self.name != "minimax_m3_xml":
             return super().entry(entries, key, node, compared, after)
         closing = self.grammar.state()
-        self.grammar.edge(closing, self.grammar.words([f"{_M3}</{key}"], self.marks), after)
+        self.grammar.edge(closing, self.grammar.words([f"{_M3}</{key}"], self.roles), after)
         return self.member(SKIP, self.symbols(node, compared), closing)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any
 
 from oc_backend.errors import ConstraintError, MalformedError
 from oc_backend.frontends import regex
 from oc_backend.grammar import expr, languages
-from oc_backend.grammar.expr import UNBOUNDED, Expr
-from oc_backend.grammar.form import Encoding, Kind
+from oc_backend.grammar.expr import Expr
 from oc_backend.grammar.operands import looks_around
+from oc_backend.grammar.terminals import Pattern
 from oc_backend.limits import Limits
 
 MOST_INDENT = 64
@@ -30,10 +29,10 @@ def at_most(count: int) -> str:
 
 
 @lru_cache(maxsize=16)
-def punctuation(whitespace: str, limits: Limits) -> dict[str, tuple[Any, ...]]:
+def punctuation(whitespace: str, limits: Limits) -> dict[str, Pattern]:
     gap = _NAMED.get(whitespace) or _parsed(whitespace, limits)
     spaced = {name: [gap if char == "_" else expr.text(char) for char in layout] for name, layout in _LAYOUTS.items()}
-    return {name: (Kind.PATTERN, expr.sequence(*parts), Encoding.TEXT, 0, UNBOUNDED) for name, parts in spaced.items()}
+    return {name: Pattern(expr.sequence(*parts)) for name, parts in spaced.items()}
 
 
 def _parsed(pattern: str, limits: Limits) -> Expr:

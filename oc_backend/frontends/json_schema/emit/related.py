@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from oc_backend.frontends.json_schema.algebra.shapes import Form
 from oc_backend.frontends.json_schema.plan.plans import ObjectPlan, Slot
-from oc_backend.grammar.form import Encoding, Grammar, Kind, Mark
+from oc_backend.grammar.form import Grammar
+from oc_backend.grammar.terminals import Echo, Encoding, Imported, Role, Terminal
 
 if TYPE_CHECKING:
     from oc_backend.frontends.json_schema.emit.lowering import Lowering
@@ -21,8 +22,8 @@ def draw_related(lowering: Lowering, plan: ObjectPlan, exit_for: Callable[[tuple
     states = {}
     for key, source in plan.echoes.items():
         numbers = solver.algebra.form(plan.values[source]).numbers
-        echo = grammar.terminal((Kind.ECHO, source, not any(shape.whole for shape in numbers)))
-        states[key] = lowering.member(lowering.mark(":"), [echo], exit_for(()))
+        echo = grammar.add(Terminal(Echo(source, allows_point_zero=not any(shape.whole for shape in numbers))))
+        states[key] = lowering.member(lowering.punctuation(":"), [echo], exit_for(()))
     for key, node in plan.values.items():
         if node not in solver.live or not (key in sources or key in targets):
             continue
@@ -38,9 +39,10 @@ def draw_related(lowering: Lowering, plan: ObjectPlan, exit_for: Callable[[tuple
             for each in strangers:
                 grammar.slots.append(Slot("forbidden", (), (each.other,)))
                 checks.append(lowering.check("notMemberOf", each.where, "", len(grammar.slots) - 1))
-        marks = Mark.REMEMBER | Mark.WIDE if checks else Mark.REMEMBER if key in sources else 0
-        grammar.needs_memory |= bool(marks)
-        states[key] = lowering.member(grammar.terminal(lowering.lexemes[":"], marks), symbols, exit_for(tuple(checks)))
+        roles = Role.REMEMBERS | Role.BEFORE_INEXHAUSTIBLE if checks else Role.REMEMBERS if key in sources else 0
+        grammar.needs_memory |= bool(roles)
+        colon = grammar.add(Terminal(lowering.lexemes[":"], roles))
+        states[key] = lowering.member(colon, symbols, exit_for(tuple(checks)))
     return states
 
 
@@ -49,6 +51,6 @@ def _slots(grammar: Grammar, form: Form, members: tuple[str, ...], strangers: tu
     composite = bool(form.arrays or form.objects)
     grammar.slots += [Slot("strings", members, strangers, spare, *form[:3], composite), Slot("texts", (), ())]
     return [
-        grammar.terminal((Kind.IMPORT, first, Encoding.JSON)),
-        grammar.terminal((Kind.IMPORT, first + 1, Encoding.TEXT)),
+        grammar.add(Terminal(Imported(first, Encoding.JSON))),
+        grammar.add(Terminal(Imported(first + 1, Encoding.UTF8))),
     ]

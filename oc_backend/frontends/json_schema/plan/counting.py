@@ -66,7 +66,9 @@ class Counter:
         if plan is None or any(map(_is_wide, plan.numbers)):
             yield None
             return
-        if any(languages.is_ample(text, solver.algebra.limits, least, most) for text, least, most in plan.strings):
+        if any(
+            languages.is_inexhaustible(text, solver.algebra.limits, least, most) for text, least, most in plan.strings
+        ):
             yield None
         usable = solver.live | solver.planning if solver.planning else solver.live
         for array in plan.arrays:

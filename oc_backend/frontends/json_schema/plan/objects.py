@@ -151,7 +151,7 @@ def _common(one: Strings, other: Strings, algebra: Algebra) -> Strings | None:
 @lru_cache(maxsize=256)
 def _is_roomy(keys: tuple[Expr, int, int]) -> bool:
     """When that is costly to show, the class counts as scarce, which is as exact."""
-    return keys[2] == UNBOUNDED and languages.is_roomy(keys[0], _LITTLE_WORK)
+    return keys[2] == UNBOUNDED and languages.is_endless(keys[0], _LITTLE_WORK)
 
 
 def count_others(solver: Solver, plan: ObjectPlan, classes: Sequence[Others], enough: int) -> int:

@@ -1,0 +1,108 @@
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import final
+
+from typing_extensions import disjoint_base
+
+class Encoding(IntEnum):
+    UTF8 = 0
+    JSON = 1
+    ANY_JSON = 2
+
+class Action(IntEnum):
+    NO_ACTION = 0
+    OPEN_FRAME = 1
+    COUNT = 2
+    CHECK_COUNT = 3
+    MORE_KEYS = 4
+    KEY = 5
+    OTHER_KEY = 6
+    CLOSE_OBJECT = 7
+
+class Role(IntEnum):
+    SPELLS_TOKENS = 1
+    PROSE = 2
+    REMEMBERS = 4
+    BEFORE_INEXHAUSTIBLE = 8
+    BEFORE_EXHAUSTIBLE = 16
+    ENDLESS_KEY = 32
+    EXHAUSTIBLE_KEY = 64
+
+@disjoint_base
+class Lexeme: ...
+
+@final
+class Pattern(Lexeme):
+    def __new__(cls, expression: bytes, encoding: int = ..., least: int = 0, most: int = ...) -> Pattern: ...
+    @property
+    def expression(self) -> bytes: ...
+    @property
+    def encoding(self) -> int: ...
+    @property
+    def least(self) -> int: ...
+    @property
+    def most(self) -> int: ...
+
+@final
+class Words(Lexeme):
+    def __new__(cls, strings: Iterable[str], encoding: int = ...) -> Words: ...
+    @property
+    def strings(self) -> tuple[str, ...]: ...
+    @property
+    def encoding(self) -> int: ...
+
+@final
+class TokenSet(Lexeme):
+    def __new__(cls, tokens: Iterable[int | str], exclude: bool = False) -> TokenSet: ...
+    @property
+    def tokens(self) -> tuple[int | str, ...]: ...
+    @property
+    def exclude(self) -> bool: ...
+
+@final
+class Imported(Lexeme):
+    def __new__(cls, slot: int, encoding: int) -> Imported: ...
+    @property
+    def slot(self) -> int: ...
+    @property
+    def encoding(self) -> int: ...
+
+@final
+class Echo(Lexeme):
+    def __new__(cls, key: str, allows_point_zero: bool) -> Echo: ...
+    @property
+    def key(self) -> str: ...
+    @property
+    def allows_point_zero(self) -> bool: ...
+
+@final
+class Terminal:
+    def __new__(
+        cls,
+        lexeme: Lexeme | None,
+        roles: int = 0,
+        action: int = ...,
+        least: int = 0,
+        most: int = 0,
+        table: int = 0,
+        witnesses: int = 0,
+        checks: tuple[int, ...] = (),
+    ) -> Terminal: ...
+    @property
+    def lexeme(self) -> Lexeme | None: ...
+    @property
+    def roles(self) -> int: ...
+    @property
+    def action(self) -> int: ...
+    @property
+    def least(self) -> int: ...
+    @property
+    def most(self) -> int: ...
+    @property
+    def table(self) -> int: ...
+    @property
+    def witnesses(self) -> int: ...
+    @property
+    def checks(self) -> tuple[int, ...]: ...
+
+KEY_WORD: Terminal

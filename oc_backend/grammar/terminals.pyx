@@ -1,0 +1,96 @@
+"""What a grammar's edges read: lexemes, and the terminals that give them a part to play.
+
+They are compiled classes because front ends make them by the thousand, and the core reads their fields as it links.
+The enums are in the .pxd, for Python and Cython alike.
+"""
+
+cimport cython
+
+from oc_backend.support.storage cimport UNBOUNDED
+
+
+cdef class Lexeme:
+    """A set of texts. It is immutable, and equal to any other of its class with the same fields."""
+
+    def __eq__(self, other):
+        return type(other) is type(self) and self.fields == (<Lexeme>other).fields
+
+    def __hash__(self):
+        if not self.known_hash:
+            self.known_hash = hash(self.fields)
+        return self.known_hash
+
+    def __reduce__(self):
+        return type(self), self.fields
+
+    def __repr__(self):
+        return f"{type(self).__name__}{self.fields}"
+
+
+@cython.final
+cdef class Pattern(Lexeme):
+    """The texts that match the expression and have `least` to `most` code points."""
+
+    def __cinit__(self, bytes expression not None, int encoding=UTF8, int least=0, int most=UNBOUNDED):
+        self.expression, self.encoding, self.least, self.most = expression, encoding, least, most
+        self.fields = (expression, encoding, least, most)
+
+
+@cython.final
+cdef class Words(Lexeme):
+    """Any one of the strings. They stay out of the shared tables, so there may be very many."""
+
+    def __cinit__(self, strings, int encoding=UTF8):
+        self.strings, self.encoding = tuple(strings), encoding
+        self.fields = (self.strings, encoding)
+
+
+@cython.final
+cdef class TokenSet(Lexeme):
+    """One token, given by id or by spelling; with `exclude`, any text token but these and the stop tokens."""
+
+    def __cinit__(self, tokens, bint exclude=False):
+        self.tokens, self.exclude = tuple(tokens), exclude
+        self.fields = (self.tokens, exclude)
+
+
+@cython.final
+cdef class Imported(Lexeme):
+    """Words that are given when the grammar is loaded, for the slot of this number in `Grammar.slots`."""
+
+    def __cinit__(self, int slot, int encoding):
+        self.slot, self.encoding = slot, encoding
+        self.fields = (slot, encoding)
+
+
+@cython.final
+cdef class Echo(Lexeme):
+    """The value of an earlier key of the same object, again. A whole number may gain ".0" if that is allowed."""
+
+    def __cinit__(self, str key not None, bint allows_point_zero):
+        self.key, self.allows_point_zero = key, allows_point_zero
+        self.fields = (key, allows_point_zero)
+
+
+@cython.final
+cdef class Terminal:
+    """A lexeme with its `Role` bits, its `Action` and that action's arguments.
+
+    `checks` are numbers in `Grammar.checks`: rules on the value that ends just before this terminal.
+    """
+
+    def __cinit__(
+        self, Lexeme lexeme, int roles=0, int action=NO_ACTION, int least=0, int most=0, int table=0, int witnesses=0,
+        tuple checks not None=(),
+    ):
+        self.lexeme, self.roles, self.action, self.checks = lexeme, roles, action, checks
+        self.least, self.most, self.table, self.witnesses = least, most, table, witnesses
+
+    def __reduce__(self):
+        return Terminal, (
+            self.lexeme, self.roles, self.action, self.least, self.most, self.table, self.witnesses, self.checks
+        )
+
+
+# Stands for one word of the `Action.KEY` terminal before it, so that each key can have edges of its own.
+KEY_WORD = Terminal(None)
