@@ -32,6 +32,7 @@ LAYERS = {
         "__main__",
     ],
     "core": ["tokens", "lexer", "network", "machines", "rules", "masking", "api"],
+    "frontends.json_schema": ["options", "algebra", "plan read", "emit rules"],
 }
 # The public face hands out the Transformers host on first use.
 LAZY_EXPORT = (PACKAGE, f"{PACKAGE}.hosts.transformers")

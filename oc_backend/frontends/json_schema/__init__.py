@@ -1,4 +1,8 @@
-"""JSON Schema: read into an algebra of shapes, solved for what can be written, and drawn as a grammar."""
+"""JSON Schema to a grammar, in stages.
+
+`read` turns the document into the lazy nodes of `algebra`. `rules` lays relations over them. `plan` decides what can be
+written for each node that the root reaches, and `emit` draws that as a grammar.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from oc_backend.frontends.json_schema.emit import markup
 from oc_backend.frontends.json_schema.emit.lowering import Lowering
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan.solver import Solver
-from oc_backend.frontends.json_schema.read.document import Reader
+from oc_backend.frontends.json_schema.read.document import Document, SchemaNode
 from oc_backend.frontends.json_schema.read.keywords import ASSERTIONS
 from oc_backend.frontends.json_schema.rules.extensions import overlay
 from oc_backend.frontends.json_schema.rules.imports import read
@@ -26,8 +30,8 @@ def lower(schema: Any, limits: Limits, options: Options, extensions: Any = None,
     """The grammar of a parsed schema. Without `imports`, it has slots for them, or else `NeedsImports` is raised."""
     algebra = Algebra(limits)
     try:
-        reader = Reader(schema, algebra)
-        root = reader.root
+        document = Document(schema, algebra)
+        root = document.root
         needed: dict[str, str] = {}
         if extensions is not None:
             root, needed = overlay(algebra, root, extensions)
@@ -40,7 +44,7 @@ def lower(schema: Any, limits: Limits, options: Options, extensions: Any = None,
     except RecursionError:
         raise limits.exceeded("nesting", algebra.where) from None
     grammar.imports = needed
-    for stage in (reader, algebra, solver):  # Each is in a cycle, and the collector would add a tenth to a compile.
+    for stage in (document, algebra, solver):  # Each is in a cycle, and the collector would add a tenth to a compile.
         vars(stage).clear()
     return grammar
 
@@ -59,7 +63,7 @@ def _unsatisfiable(solver: Solver, node: Node) -> UnsatisfiableError:
             return UnsatisfiableError("every value would have to contain another without end", empty[0].where, hint)
         path.append(empty[0])
     node = path[-1]
-    schemas = [atom.schema[0] for atom in node.atoms or (node,) if atom.schema]
+    schemas = [atom.schema for atom in node.atoms or (node,) if isinstance(atom, SchemaNode)]
     for schema in list(schemas):
         schemas += [branch for branch in schema.get("allOf", ()) if isinstance(branch, dict)]
     keywords = ", ".join(dict.fromkeys(name for schema in schemas for name in schema if name in ASSERTIONS))

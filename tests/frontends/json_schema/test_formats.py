@@ -51,14 +51,16 @@ EVERYDAY = {
 
 def written(name, text):
     form = string_format(name)
-    return len(text) <= form.most and matches(form.narrow, text, Limits())
+    return len(text) <= form.most and matches(form.written, text, Limits())
 
 
 @pytest.mark.parametrize("name", FORMAT_NAMES)
 def test_validators_lie_between_the_two_expressions(name):
     rng, form, limits = random.Random(name), string_format(name), Limits()
     validator = jsonschema_rs.validator_for({"format": name}, validate_formats=True)
-    drawn = [draw(root, rng) for root in (tree(form.narrow), tree(form.wide)) for _ in range(300)] + EVERYDAY[name]
+    drawn = [draw(root, rng) for root in (tree(form.written), tree(form.tolerated)) for _ in range(300)] + EVERYDAY[
+        name
+    ]
     count = 0
     for text in drawn + [mutated(text, ALPHABET, rng) for text in drawn * 3]:
         if any("\ud800" <= char <= "\udfff" for char in text):
@@ -68,7 +70,7 @@ def test_validators_lie_between_the_two_expressions(name):
             assert valid, text
             OTHER_READERS.get(name, str)(text)
             count += 1
-        assert not valid or matches(form.wide, text, limits), text
+        assert not valid or matches(form.tolerated, text, limits), text
     assert count > 100
 
 

@@ -11,8 +11,9 @@ import pytest
 from drawing import draw, mutated, tree
 
 from oc_backend import Limits, UnsupportedError
-from oc_backend.frontends.json_schema.algebra.digits import padded, unpadded
-from oc_backend.frontends.json_schema.algebra.numbers import sample, spell
+from oc_backend.frontends.json_schema.algebra.numbers import Bound, Numbers
+from oc_backend.frontends.json_schema.plan.digits import padded, unpadded
+from oc_backend.frontends.json_schema.plan.numerals import sample, spell
 from oc_backend.grammar.languages import examples, is_empty, matches
 
 LIMITS = Limits()
@@ -39,7 +40,7 @@ def random_number(rng):
 
 
 class Case:
-    """Random numeric keywords, as a schema and as the arguments of `spell`."""
+    """Random numeric keywords, as a schema and as a shape."""
 
     def __init__(self, rng):
         ends = sorted([random_number(rng), random_number(rng)])
@@ -50,7 +51,7 @@ class Case:
         bounds = []
         for end, names in zip(ends, [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")], strict=True):
             excluded = rng.random() < 0.4
-            bounds.append((exact(end), excluded) if rng.random() < 0.75 else None)
+            bounds.append(Bound(exact(end), excluded) if rng.random() < 0.75 else None)
             if bounds[-1]:
                 self.schema[names[excluded]] = end
         self.low, self.high = bounds
@@ -62,7 +63,7 @@ class Case:
             others = rng.choice([[1], rng.sample(STEPS, 1), rng.sample(STEPS, 2)])
             self.schema["allOf"] = [{"not": {"multipleOf": other}} for other in others]
             self.not_steps = tuple(map(exact, others))
-        self.arguments = (self.low, self.high, self.whole, self.step, self.not_steps)
+        self.shape = Numbers(self.low, self.high, self.whole, self.step, self.not_steps)
 
     def holds(self, value):
         return (
@@ -86,7 +87,7 @@ def cases(seed, count=150):
     for _ in range(count):
         case, compared = Case(rng), rng.random() < 0.3
         try:
-            yield rng, case, compared, spell(*case.arguments, compared, LIMITS)
+            yield rng, case, compared, spell(case.shape, compared, LIMITS)
         except UnsupportedError:
             assert all(abs(value) > 1e11 or value * 10**6 % 1 for value in case.nearby(rng) if case.holds(value))
 
@@ -129,21 +130,21 @@ def test_every_double_in_a_range_gets_through(compared):
     rng = random.Random(0)
     for _ in range(300):
         low, inner, high = sorted(float(random_number(rng)) for _ in range(3))
-        bounds = [rng.choice([None, (exact(end), False)]) for end in (low, high)]
-        expression = spell(*bounds, False, None, (), compared, LIMITS)
+        bounds = [rng.choice([None, Bound(exact(end))]) for end in (low, high)]
+        expression = spell(Numbers(*bounds), compared, LIMITS)
         for value in (low, inner, high):
             assert matches(expression, json.dumps(value + 0.0), LIMITS), (bounds, value)
 
 
 def test_samples_are_distinct_and_can_be_written():
     for _, case, _, _ in cases(0, 100):
-        values = sample(*case.arguments, 12)
+        values = sample(case.shape, 12)
         assert len(set(values)) == len(values) and all(map(case.holds, values)), case.schema
         for value in values:
-            expression = spell(*case.arguments, True, LIMITS)
+            expression = spell(case.shape, True, LIMITS)
             texts = [str(value), repr(float(value))]
             assert any(matches(expression, text, LIMITS) for text in texts), (case.schema, value)
-    assert sorted(sample((-2, True), (9, False), True, 3, (2,), 12)) == [3, 9]
+    assert sorted(sample(Numbers(Bound(-2, True), Bound(9), True, 3, (2,)), 12)) == [3, 9]
 
 
 def test_ranges_of_digits_are_exact():
@@ -163,11 +164,11 @@ def test_ranges_of_digits_are_exact():
 
 @pytest.mark.parametrize("text", ["1" * 40, "0." + "1" * 40, "1e309", "1.8e308", "1e0001", "01", "1.", "+1", "NaN"])
 def test_free_numbers_are_bounded_and_finite(text):
-    assert not matches(spell(None, None, False, None, (), False, LIMITS), text, LIMITS)
+    assert not matches(spell(Numbers(), False, LIMITS), text, LIMITS)
 
 
 def test_fractions_keep_every_digit_of_a_double():
-    expression = spell(None, None, False, None, (1,), False, LIMITS)
+    expression = spell(Numbers(not_steps=(1,)), False, LIMITS)
     for text in ("3.141592653589793", "-0.1", "1e-05", "123456.78901234567", "9.99", "1.000001"):
         assert matches(expression, text, LIMITS), text
     for text in ("3", "3.0", "0.99999999999999999", "1.00000000000000001", "1e2"):
@@ -176,10 +177,10 @@ def test_fractions_keep_every_digit_of_a_double():
 
 
 def test_extreme_steps():
-    tiny = spell(None, None, False, exact(1e-300), (), False, LIMITS)
+    tiny = spell(Numbers(step=exact(1e-300)), False, LIMITS)
     assert matches(tiny, "0.125", LIMITS)
     primes = 1_000_003 * 999_983 * 100_003
-    product = spell(None, None, True, primes, (), False, LIMITS)
+    product = spell(Numbers(whole=True, step=primes), False, LIMITS)
     assert matches(product, str(-7 * primes), LIMITS) and not matches(product, str(primes + 1), LIMITS)
     with pytest.raises(UnsupportedError, match="coarser multipleOf"):
-        spell((1, True), None, True, 10**30 + 1, (), False, LIMITS)
+        spell(Numbers(Bound(1, True), whole=True, step=10**30 + 1), False, LIMITS)

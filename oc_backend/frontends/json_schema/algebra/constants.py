@@ -6,9 +6,8 @@ from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from typing import Any
 
-from oc_backend.frontends.json_schema.algebra.numbers import Number
+from oc_backend.frontends.json_schema.algebra.numbers import Number, Numbers, exact, has_number
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
-from oc_backend.frontends.json_schema.algebra.scalars import Numbers, Strings, exact, has_number, holds, may_hold
 from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
     FALSE,
@@ -16,11 +15,12 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
     NULL,
     TRUE,
     Arrays,
-    Entry,
     Form,
+    Members,
     Node,
     Objects,
 )
+from oc_backend.frontends.json_schema.algebra.strings import Strings, holds, may_hold
 
 
 def frozen(value: Any) -> Hashable:
@@ -34,6 +34,12 @@ def frozen(value: Any) -> Hashable:
     return exact(value) if isinstance(value, float) else value
 
 
+def _literal_bit(value: bool | None) -> int:
+    if value is None:
+        return NULL
+    return TRUE if value else FALSE
+
+
 def listing(algebra: Algebra, values: Iterable[Any]) -> Form:
     """The form that holds these values and no others."""
     numbers: dict[Number, None] = {}
@@ -43,15 +49,16 @@ def listing(algebra: Algebra, values: Iterable[Any]) -> Form:
         if isinstance(value, str):
             strings[value] = None
         elif value is None or isinstance(value, bool):
-            literals |= NULL if value is None else TRUE if value else FALSE
+            literals |= _literal_bit(value)
         elif isinstance(value, list):
             algebra.spend(4 + len(value))
             arrays.append(Arrays(tuple(constant(algebra, item) for item in value), NEVER, len(value), len(value)))
         elif isinstance(value, dict):
             algebra.spend(4 + len(value))
             properties = {key: constant(algebra, inner) for key, inner in value.items()}
-            closed = Entry(Strings(banned=frozenset(value)), NEVER)
-            objects.append(Objects(properties, tuple(value), tuple(value), (), (closed,), says=True))
+            closed = Members(Strings(banned=frozenset(value)), NEVER)
+            keys = tuple(value)
+            objects.append(Objects(properties, keys, (closed,), declared=keys, speaks_of_others=True))
         else:
             numbers[value if isinstance(value, Fraction) else exact(value)] = None
     return Form(
@@ -64,10 +71,12 @@ def listing(algebra: Algebra, values: Iterable[Any]) -> Form:
 
 
 def constant(algebra: Algebra, *values: Any) -> Node:
+    """The node that holds these values and no others."""
     return Node(None, lambda _: listing(algebra, values))
 
 
 def admits(algebra: Algebra, node: Node, value: Any) -> bool:
+    """Whether the value is in the node."""
     if node is ANY:
         return True
     algebra.spend(1)
@@ -79,15 +88,17 @@ def admits(algebra: Algebra, node: Node, value: Any) -> bool:
     if isinstance(value, str):
         return any(holds(shape, value, algebra.limits) for shape in form.strings)
     if value is None or isinstance(value, bool):
-        return bool(form.literals & (NULL if value is None else TRUE if value else FALSE))
+        return bool(form.literals & _literal_bit(value))
     return any(has_number(shape, value if isinstance(value, Fraction) else exact(value)) for shape in form.numbers)
 
 
 def admits_array(algebra: Algebra, shape: Arrays, items: list[Any]) -> bool:
     if not shape.least <= len(items) <= shape.most:
         return False
-    if (shape.unique or shape.repeats) and (len(set(map(frozen, items))) < len(items)) != bool(shape.repeats):
-        return False
+    if shape.unique_at or shape.repeats_at:
+        repeats = len(set(map(frozen, items))) < len(items)
+        if repeats != bool(shape.repeats_at):
+            return False
     return all(admits(algebra, shape.item(index), item) for index, item in enumerate(items)) and all(
         least <= sum(admits(algebra, node, item) for item in items[start:]) <= most
         for node, least, most, start in shape.contains
@@ -97,14 +108,14 @@ def admits_array(algebra: Algebra, shape: Arrays, items: list[Any]) -> bool:
 def _value_of(algebra: Algebra, shape: Objects, key: str) -> Node:
     """What the key's value must be in."""
     node = shape.properties.get(key, ANY)
-    for keys, value in shape.rules:
+    for keys, value in shape.for_each:
         if key not in keys.banned and may_hold(keys, key, algebra.limits):
             node = algebra.both(node, value)
     return node
 
 
 def admits_object(algebra: Algebra, shape: Objects, members: dict[str, Any]) -> bool:
-    """Relations with imports aside."""
+    """Whether the object has the shape. Relations with imports are not looked at."""
     return (
         shape.least <= len(members) <= shape.most
         and all(key in members for key in shape.required)

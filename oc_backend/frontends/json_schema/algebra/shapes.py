@@ -1,31 +1,33 @@
-"""The normal form of a schema: for each type, a union of shapes, whose members are nodes again.
+"""The normal form of a schema.
 
-A node is evaluated only when its form is asked for, so recursion and unused definitions cost nothing.
+A *node* is a set of JSON values. Its *form* has, for each type, a union of *shapes*. The items of an array shape and
+the values of an object shape are nodes again. A node is evaluated only when its form is asked for, so recursion and
+unused definitions cost nothing.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from oc_backend.frontends.json_schema.algebra.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Numbers, Strings
+from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, INTEGERS, Numbers
+from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, Strings
 from oc_backend.grammar.expr import UNBOUNDED
 
-NULL, FALSE, TRUE = 1, 2, 4
+NULL, FALSE, TRUE = 1, 2, 4  # the bits of `Form.literals`
 LITERALS = {NULL: None, FALSE: False, TRUE: True}
 
 
 class Node:
-    """A set of JSON values. Nodes compare by identity, and an intersection lists its `atoms`."""
+    """A set of JSON values. Nodes compare by identity."""
 
-    __slots__ = ("atoms", "form", "make", "schema", "where")
+    __slots__ = ("atoms", "form", "make", "where")
 
     def __init__(self, form: Form | None, make: Callable[[Node], Form] | None = None, where: str = "") -> None:
-        self.form = form
-        self.make = make
-        self.where = where
-        self.schema: Any = None
-        self.atoms: tuple[Node, ...] = ()
+        self.form = form  # None until it is evaluated
+        self.make = make  # evaluates it
+        self.where = where  # a JSON Pointer, for messages
+        self.atoms: tuple[Node, ...] = ()  # of an intersection: its parts, none of which is an intersection
 
 
 class Contains(NamedTuple):
@@ -38,21 +40,25 @@ class Contains(NamedTuple):
 
 
 class Arrays(NamedTuple):
-    prefix: tuple[Node, ...]
-    rest: Node
+    """The arrays that meet all of the fields."""
+
+    prefix: tuple[Node, ...]  # the leading items, as far as there are any
+    rest: Node  # each later item
     least: int = 0
     most: int = UNBOUNDED
     contains: tuple[Contains, ...] = ()
-    unique: str = ""  # where uniqueItems is asked for
-    repeats: str = ""  # where it is negated
-    seen: int = 0  # how many leading items count as evaluated
-    seen_nodes: tuple[Node, ...] = ()  # ...and the items in these
+    unique_at: str = ""  # if items must be unique, the pointer to that keyword
+    repeats_at: str = ""  # if one must repeat, the pointer to the negated keyword
+    evaluated_prefix: int = 0  # for unevaluatedItems: so many leading items count as evaluated
+    evaluated_nodes: tuple[Node, ...] = ()  # ...and so does any item in one of these
 
     def item(self, index: int) -> Node:
         return self.prefix[index] if index < len(self.prefix) else self.rest
 
 
-class Entry(NamedTuple):
+class Members(NamedTuple):
+    """The members of an object whose key is one of `keys`, and what is asked of their value."""
+
     keys: Strings
     value: Node
 
@@ -69,20 +75,23 @@ class Relation(NamedTuple):
 
 
 class Objects(NamedTuple):
-    properties: dict[str, Node]
-    declared: tuple[str, ...] = ()  # in the order of writing
+    """The objects that meet all of the first group of fields. The second group guides how they are written."""
+
+    properties: dict[str, Node]  # each of these keys, if present, has such a value
     required: tuple[str, ...] = ()
-    named: tuple[str, ...] = ()  # the required keys that have a place in that order
-    rules: tuple[Entry, ...] = ()  # each of these keys, declared or not, has such a value
+    for_each: tuple[Members, ...] = ()  # every such member, declared or not, has such a value
+    witnesses: tuple[Members, ...] = ()  # some such member has such a value: what fails a `for_each`
     least: int = 0
     most: int = UNBOUNDED
-    lists: bool = False  # it has a `properties` keyword
-    says: bool = False  # it says something on other keys
-    unseen: Strings | None = ALL_STRINGS  # the keys that do not count as evaluated
-    witnesses: tuple[Entry, ...] = ()  # one of these keys has such a value
-    stray: tuple[str, ...] = ()  # keys that are required only so that another schema fails
     relations: tuple[Relation, ...] = ()
-    order: tuple[str, ...] = ()  # replaces that of `declared`
+
+    declared: tuple[str, ...] = ()  # the keys under `properties` keywords, in order of appearance
+    listed_required: tuple[str, ...] = ()  # the keys under `required` keywords, which follow in that order
+    required_to_fail: tuple[str, ...] = ()  # keys that are required so that another schema fails
+    order: tuple[str, ...] = ()  # a `propertyOrder`, which goes before that of `declared`
+    lists_properties: bool = False  # it has a `properties` keyword
+    speaks_of_others: bool = False  # it has a keyword on undeclared keys
+    unevaluated: Strings | None = ALL_STRINGS  # the keys that unevaluatedProperties would apply to
 
 
 class Form(NamedTuple):
@@ -91,6 +100,10 @@ class Form(NamedTuple):
     strings: tuple[Strings, ...] = ()
     arrays: tuple[Arrays, ...] = ()
     objects: tuple[Objects, ...] = ()
+
+    @property
+    def has_scalars(self) -> bool:
+        return bool(self.literals or self.numbers or self.strings)
 
 
 NO_FORM = Form()

@@ -7,7 +7,7 @@ of its values, each of which is valid.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -136,7 +136,7 @@ class Markup(Lowering):
 
     def kinds(self, node: Node, plan: Plan) -> dict[str, list[int]]:
         nested = self if self.style.item else self.json
-        bare = Plan([], [], [], [], [], [], [])
+        bare = Plan.empty()
         booleans = [text for text in plan.texts if text in ("true", "false")]
         numbers = [text for text in plan.texts if text not in ("true", "false", "null")]
         return {
@@ -178,13 +178,12 @@ class Markup(Lowering):
         known = expr.negate(expr.either(*map(expr.text, plan.values)))
         found = []
         for others in super().usable(plan):
-            text, least, most = others.keys
-            names = expr.both(text, _NAME, known)
-            if not self.solver.algebra.is_empty((names, least, most)):
-                found.append(others._replace(keys=(names, least, most), roomy=True))
+            names = others.keys._replace(expression=expr.both(others.keys.expression, _NAME, known))
+            if not self.solver.algebra.is_empty(names):
+                found.append(others._replace(keys=names, endless=True))
         return found
 
-    def known_keys(self, keys: list[str]) -> Words:
+    def known_keys(self, keys: Sequence[str]) -> Words:
         for key in keys:
             if self.style.ends_key[0] in key:
                 raise self.refuse(f"the key {key[:40]!r}, which holds {self.style.ends_key[0]!r}")

@@ -20,6 +20,7 @@ _NAMED = {
     "compact": expr.EMPTY,
 }
 _BLANK = expr.repeat(expr.chars([(9, 10), (13, 13), (32, 32)]))
+# Each piece by its name, with _ for a gap. "[," is the comma of an array, which markup writes in another way.
 _LAYOUTS = {"{": "{_", ",": "_,_", ":": "_:_", "}": "_}", "{}": "{_}", "[": "[_", "[,": "_,_", "]": "_]", "[]": "[_]"}
 
 

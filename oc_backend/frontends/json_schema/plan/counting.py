@@ -1,132 +1,125 @@
-"""Counts the distinct values of a node, as far as a rule needs to know."""
+"""Counts the distinct values of a node, as far as a rule needs to know.
+
+A node is *inexhaustible* if it has more values than any side memory can hold, so that a rule can never use them up.
+Otherwise its values are listed, up to as many as the rule could take.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, count, product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from oc_backend.frontends.json_schema.algebra import numbers
 from oc_backend.frontends.json_schema.algebra.constants import admits_array, admits_object, frozen
-from oc_backend.frontends.json_schema.algebra.scalars import Numbers
+from oc_backend.frontends.json_schema.algebra.numbers import Numbers, common_multiple, magnitude
 from oc_backend.frontends.json_schema.algebra.shapes import Node
-from oc_backend.frontends.json_schema.plan import arrays, objects
+from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
+from oc_backend.frontends.json_schema.plan.planner import Planner
 from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, NeedsImports, ObjectPlan, Plan
-from oc_backend.grammar import languages
 from oc_backend.grammar.expr import UNBOUNDED
 
-if TYPE_CHECKING:
-    from oc_backend.frontends.json_schema.plan.solver import Solver
-
-AMPLE = 2**32 - 2  # more values than any side memory holds
+_INEXHAUSTIBLE = 2**32 - 2
 
 
-def _is_wide(shape: Numbers) -> bool:
+def _has_inexhaustible_numbers(shape: Numbers) -> bool:
+    """It errs toward False: only sizes and steps at which doubles are plainly dense enough count."""
     if shape.not_steps or (shape.step and not 2**-10 < shape.step < 2**10):
         return False
-    ends = [numbers.magnitude(bound[0]) for bound in (shape.low, shape.high) if bound]
+    ends = [magnitude(bound.value) for bound in (shape.low, shape.high) if bound]
     if max(ends, default=0) > (2**64 if shape.whole and not shape.step else 2**32):
         return False
     if not (shape.low and shape.high):
         return True
-    span = shape.high[0] - shape.low[0]
+    span = shape.high.value - shape.low.value
     if shape.whole or shape.step:
-        return span >= AMPLE * numbers.common_multiple(shape.step or 1, 1 if shape.whole else shape.step or 1)
+        return span >= _INEXHAUSTIBLE * common_multiple(shape.step or 1, 1 if shape.whole else shape.step or 1)
     return span * 2**18 > max(ends) and span > 2**-100
 
 
 class Counter:
-    def __init__(self, solver: Solver) -> None:
-        self.solver = solver
-        self._ample: dict[Node, bool] = {}
+    def __init__(self, planner: Planner) -> None:
+        self.planner = planner
+        self._inexhaustible: dict[Node, bool] = {}
 
-    def is_ample(self, root: Node) -> bool:
+    def is_inexhaustible(self, root: Node) -> bool:
         """Whether a solved node is known to have more values than side memory can hold.
 
         A node that reaches itself has endlessly many. One that is still being planned is taken to do so.
         """
-        plans, path = self.solver.plans, {root: None}
+        plans, path = self.planner.plans, {root: None}
+        # A depth-first search: `members` has what is left to try at each node of the path.
         members: list[Iterator[Node | None]] = [self._members(plans[root])]
-        while members and root not in self._ample:
-            self.solver.algebra.spend(1)
+        while members and root not in self._inexhaustible:
+            self.planner.algebra.spend(1)
             member = next(members[-1], False)
             if member is False:
-                self._ample[path.popitem()[0]] = False
+                self._inexhaustible[path.popitem()[0]] = False
                 members.pop()
-            elif not isinstance(member, Node) or member in path or self._ample.get(member):
-                self._ample.update(dict.fromkeys(path, True))
-            elif member not in self._ample:
+            elif not isinstance(member, Node) or member in path or self._inexhaustible.get(member):
+                self._inexhaustible.update(dict.fromkeys(path, True))
+            elif member not in self._inexhaustible:
                 path[member] = None
                 members.append(self._members(plans[member]))
-        return self._ample[root]
+        return self._inexhaustible[root]
 
     def _members(self, plan: Plan | None) -> Iterator[Node | None]:
         """The nodes whose every value makes a value of this plan, and None where it has plenty of its own."""
-        solver = self.solver
-        if plan is None or any(map(_is_wide, plan.numbers)):
+        planner = self.planner
+        if plan is None or any(map(_has_inexhaustible_numbers, plan.numbers)):
             yield None
             return
-        if any(
-            languages.is_inexhaustible(text, solver.algebra.limits, least, most) for text, least, most in plan.strings
-        ):
+        if any(texts.is_inexhaustible(planner.algebra.limits) for texts in plan.strings):
             yield None
-        usable = solver.live | solver.planning if solver.planning else solver.live
+        usable = planner.live | planner.planning if planner.planning else planner.live
         for array in plan.arrays:
-            if array.shape.most and arrays.is_possible(solver, array) and not array.shape.contains:
+            if array.shape.most and arrays.is_possible(planner, array) and not array.shape.contains:
                 for index, choices in enumerate(array.choices):
                     if choices[0].node not in usable:
                         break
                     yield choices[0].node
-                    if index == len(array.choices) - 1 and array.shape.most == UNBOUNDED and not array.shape.unique:
+                    if index == len(array.choices) - 1 and array.shape.most == UNBOUNDED and not array.shape.unique_at:
                         yield None
         for each in plan.objects:
-            if objects.is_possible(solver, each):
-                spare = len(each.shape.required) + (each.witnesses > 0) < each.shape.most
-                bound = {*each.echoes, *(relation.target for relation in each.relations if relation.imports)}
-                keys = [key for key in (each.values if spare else each.shape.required) if key not in bound]
+            if objects.is_possible(planner, each):
+                has_room = len(each.shape.required) + (each.witnesses > 0) < each.shape.most
+                fixed = {*each.echoes, *(relation.target for relation in each.relations if relation.imports)}
+                keys = [key for key in (each.values if has_room else each.shape.required) if key not in fixed]
                 yield from (each.values[key] for key in keys if each.values[key] in usable)
-                for others in each.others if spare else ():
+                for others in each.others if has_room else ():
                     if others.node in usable:
-                        yield None if others.roomy else others.node
+                        yield None if others.endless else others.node
 
-    def few_values(self, node: Node, most: int) -> list[Any] | None:
-        """All of the node's values if there are at most so many, else None."""
-        self.solver.solve(node)
-        if self.is_ample(node):
-            return None
-        values = self._sample(node, most + 1)
-        return values if len(values) <= most else None
-
-    def _sample(self, node: Node, wanted: int) -> list[Any]:
+    def sample(self, node: Node, wanted: int) -> list[Any]:
         """So many distinct values of a node that does not reach itself, or all if there are fewer."""
-        plan = self.solver.plans[node]
-        if plan is None or node not in self.solver.live:
+        plan = self.planner.plans[node]
+        if plan is None or node not in self.planner.live:
             return []
         found = {}
         for value in self._values(plan, wanted):
-            self.solver.algebra.spend(1)
+            self.planner.algebra.spend(1)
             found[frozen(value)] = value
             if len(found) == wanted:
                 break
         return list(found.values())
 
     def _values(self, plan: Plan, wanted: int) -> Iterator[Any]:
-        solver = self.solver
-        most = min(wanted, solver.algebra.work + 1)
+        planner = self.planner
+        most = min(wanted, planner.algebra.work.left + 1)
         yield from chain(plan.constants, plan.words)
         for number in plan.numbers:
-            yield from numbers.sample(*number[:5], most)
-        for text, least, longest in plan.strings:
-            yield from languages.examples(text, most, solver.algebra.limits, least, longest)
+            yield from numerals.sample(number, most)
+        for texts in plan.strings:
+            yield from texts.examples(most, planner.algebra.limits)
         for array in plan.arrays:
-            if arrays.is_possible(solver, array):
+            if arrays.is_possible(planner, array):
                 yield from self._arrays(array, wanted)
         for each in plan.objects:
-            if objects.is_possible(solver, each):
+            if objects.is_possible(planner, each):
                 yield from self._objects(each, wanted)
 
     def _arrays(self, array: ArrayPlan, wanted: int) -> Iterator[list[Any]]:
-        algebra, shape = self.solver.algebra, array.shape
+        """Its arrays, shortest first, from a pool of values for each index."""
+        algebra, shape = self.planner.algebra, array.shape
         pools: list[list[Any]] = []
         for length in count():
             algebra.spend(1)
@@ -136,12 +129,13 @@ class Counter:
                     if admits_array(algebra, shape, list(items)):
                         yield list(items)
             choices = array.choices[min(length, len(array.choices) - 1)] if length < shape.most else []
-            pools.append([value for choice in choices for value in self._sample(choice.node, wanted + length)])
-            if not pools[-1] or (shape.unique and len({frozen(v) for pool in pools for v in pool}) <= length):
+            pools.append([value for choice in choices for value in self.sample(choice.node, wanted + length)])
+            if not pools[-1] or (shape.unique_at and len({frozen(v) for pool in pools for v in pool}) <= length):
                 return
 
     def _objects(self, plan: ObjectPlan, wanted: int) -> Iterator[dict[str, Any]]:
-        algebra, shape = self.solver.algebra, plan.shape
+        """Its objects, smallest first, from a pool of values for each key."""
+        algebra, shape = self.planner.algebra, plan.shape
         if any(relation.imports for relation in plan.relations):
             raise NeedsImports
         required = [key for key in shape.required if key not in plan.echoes]
@@ -149,12 +143,11 @@ class Counter:
         if len(shape.required) == shape.most:
             nodes = {key: nodes[key] for key in required}
         for others in plan.others if len(shape.required) < shape.most else ():
-            text, least, most = others.keys
-            for key in languages.examples(text, wanted + shape.least + len(plan.values), algebra.limits, least, most):
+            for key in others.keys.examples(wanted + shape.least + len(plan.values), algebra.limits):
                 if key not in plan.values:
                     nodes.setdefault(key, []).append(others.node)
         size = wanted + len(plan.relations)
-        pools = {key: [value for node in some for value in self._sample(node, size)] for key, some in nodes.items()}
+        pools = {key: [value for node in some for value in self.sample(node, size)] for key, some in nodes.items()}
         optional = [key for key, pool in pools.items() if pool and key not in shape.required]
         sizes = range(
             max(shape.least - len(shape.required), 0), min(shape.most - len(shape.required), len(optional)) + 1

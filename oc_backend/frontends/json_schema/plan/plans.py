@@ -6,16 +6,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from oc_backend.frontends.json_schema.algebra.scalars import Numbers, Strings
-from oc_backend.frontends.json_schema.algebra.shapes import Arrays, Node, Objects, Relation
-from oc_backend.grammar.expr import Expr
+from oc_backend.frontends.json_schema.algebra.numbers import Numbers
+from oc_backend.frontends.json_schema.algebra.shapes import NO_FORM, Arrays, Form, Node, Objects, Relation
+from oc_backend.frontends.json_schema.algebra.strings import Language
 
 
 class Choice(NamedTuple):
-    """A kind of item: its values, and as bits the `contains` conditions that it counts toward."""
+    """A kind of item."""
 
     node: Node
-    hits: int
+    hits: int  # a bit for each `contains` condition that it counts toward
 
 
 @dataclass(slots=True)
@@ -25,21 +25,23 @@ class ArrayPlan:
 
 
 class Others(NamedTuple):
-    """A class of undeclared keys, their values, and as bits the witnesses that one of them provides."""
+    """A class of undeclared keys that all take one kind of value."""
 
-    keys: tuple[Expr, int, int]
-    roomy: bool  # each prefix of a key has endlessly many ways to go on
+    keys: Language
+    endless: bool  # each prefix of a key has endlessly many ways to go on
     node: Node
-    witnesses: int
+    witnesses: int  # a bit for each of the shape's witnesses that such a member is
 
 
 @dataclass(slots=True)
 class ObjectPlan:
+    """A *known* key is one that the shape names anywhere. All others are *undeclared*."""
+
     shape: Objects
-    values: dict[str, Node]  # of each known key, in order
+    values: dict[str, Node]  # of each known key, with the ordered ones first
     ordered: Collection[str]
     others: list[Others]
-    witnesses: int = 0
+    witnesses: int = 0  # how many of them undeclared keys must provide
     echoes: dict[str, str] = field(default_factory=dict)  # the source of each target that repeats one
     relations: tuple[Relation, ...] = ()  # those that are left for side memory and for slots
 
@@ -48,24 +50,29 @@ class ObjectPlan:
 class Plan:
     texts: list[str]  # literals and listed numbers
     words: list[str]  # listed strings
-    strings: list[tuple[Expr, int, int]]
+    strings: list[Language]
     numbers: list[Numbers]
     arrays: list[ArrayPlan]
     objects: list[ObjectPlan]
     constants: list[Any]  # the values of `texts`
 
+    @staticmethod
+    def empty() -> Plan:
+        return Plan([], [], [], [], [], [], [])
+
+    def has_scalars(self) -> bool:
+        return bool(self.texts or self.words or self.strings or self.numbers)
+
 
 class Slot(NamedTuple):
-    """What a grammar needs of a request's imports. See `imports.bind`."""
+    """What a grammar needs of a request's imports. See `rules.imports.bind`."""
 
-    kind: str  # "strings" and "texts" fill an IMPORT lexeme; "forbidden" serves a notMemberOf check
-    members: tuple[str, ...]  # the value is in each of these imports
-    strangers: tuple[str, ...]  # ...and in none of these
-    spare: int = 0  # there must be more values than this
-    literals: int = 0
-    numbers: tuple[Numbers, ...] = ()
-    strings: tuple[Strings, ...] = ()
-    composite: bool = False  # the target may be an array or an object
+    kind: str  # "strings" and "texts" fill an `Imported` lexeme; "forbidden" serves a notMemberOf check
+    member_of: tuple[str, ...] = ()  # the value is in each of these imports
+    not_member_of: tuple[str, ...] = ()  # ...and in none of these
+    spare: int = 0  # there must be more values than this, since so many sources may each take one
+    scalars: Form = NO_FORM  # the scalars that the target's schema allows
+    composite: bool = False  # it also allows an array or an object
 
 
 class NeedsImports(Exception):

@@ -11,9 +11,8 @@ from functools import partial
 from typing import Any
 
 from oc_backend.errors import ConstraintError
-from oc_backend.frontends.json_schema.algebra import numbers, scalars
+from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, INTEGERS
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
-from oc_backend.frontends.json_schema.algebra.scalars import ALL_NUMBERS, ALL_STRINGS, INTEGERS, Pattern, Strings
 from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
     FALSE,
@@ -25,35 +24,36 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
     Form,
     Node,
 )
+from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, language, meet_strings, writable_words
 from oc_backend.frontends.json_schema.options import Options
-from oc_backend.frontends.json_schema.plan import arrays, objects
+from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
 from oc_backend.frontends.json_schema.plan.counting import Counter
+from oc_backend.frontends.json_schema.plan.planner import Planner
 from oc_backend.frontends.json_schema.plan.plans import Plan
-from oc_backend.frontends.wiring import containing, without
-from oc_backend.grammar.expr import ANYTHING, UNBOUNDED
+from oc_backend.grammar.expr import ANYTHING
 from oc_backend.limits import Limits
 
 _TEXTS = {NULL: "null", FALSE: "false", TRUE: "true"}
 _USUAL: dict[Node, Plan | None] = {}  # the plans of the bare types, which are the same under any options
-_FREE_STRING = (ANYTHING, 0, UNBOUNDED)
 
 
-class Solver:
+class Solver(Planner):
     def __init__(self, algebra: Algebra, options: Options, imports: Mapping[str, Sequence[Any]] | None) -> None:
-        self.algebra = algebra
-        self.options = options
-        self.imports = imports  # None while they are left to slots
-        self.plans: dict[Node, Plan | None] = {}  # None while it is being made
-        self.planning: set[Node] = set()
-        self.live: set[Node] = set()
-        self.counter = Counter(self)
-        self.writable = ALL_STRINGS  # the strings and keys that may be written at all
-        if options.excludes:
-            self.writable = Strings((Pattern(without(options.excludes), containing(options.excludes)),))
-        self.free_string = scalars.language(self.writable) if options.excludes else _FREE_STRING
-        self._undecided: list[tuple[Node, Plan]] = []
+        super().__init__(algebra, options, imports)
+        self._counter = Counter(self)
+        self._undecided: list[tuple[Node, Plan]] = []  # with no scalar, and not yet known to be live
         if not options.excludes:
             self.plans, self.live = dict(_USUAL), _USUAL.keys() - {NEVER}
+
+    def is_inexhaustible(self, node: Node) -> bool:
+        return self._counter.is_inexhaustible(node)
+
+    def few_values(self, node: Node, most: int) -> list[Any] | None:
+        self.solve(node)
+        if self.is_inexhaustible(node):
+            return None
+        values = self._counter.sample(node, most + 1)
+        return values if len(values) <= most else None
 
     def solve(self, root: Node) -> bool:
         """Whether the node is live. Planning may call this again, to count a member's values."""
@@ -66,7 +66,7 @@ class Solver:
             form = node.form or algebra.form(node)
             algebra.where = node.where or algebra.where
             algebra.spend(4)
-            plan = Plan([], [], [], [], [], [], [])
+            plan = Plan.empty()
             if form.literals or form.numbers or form.strings:
                 try:
                     self._plan_scalars(form, plan)
@@ -83,6 +83,7 @@ class Solver:
         return root in self.live
 
     def _spread(self) -> None:
+        """Marks undecided nodes as live until no more can be. Members were found last, so they are tried first."""
         while self._undecided:
             self.algebra.spend(len(self._undecided))
             waiting, self._undecided = self._undecided, []
@@ -102,6 +103,7 @@ class Solver:
         return any(map(partial(arrays.is_possible, self), plan.arrays))
 
     def _plan_composites(self, node: Node, form: Form, plan: Plan, members: list[Node]) -> None:
+        """Plans the arrays and objects, and adds the nodes that they hold to `members`."""
         self.plans[node] = None
         self.planning.add(node)
         for array in form.arrays:
@@ -123,26 +125,26 @@ class Solver:
             plan.constants = [value for bit, value in LITERALS.items() if form.literals & bit]
         for number in form.numbers:
             if number.values is not None:
-                plan.texts += [text for value in number.values for text in scalars.spellings(value, number.whole)]
+                plan.texts += [text for value in number.values for text in numerals.spell_listed(value, number.whole)]
                 plan.constants += number.values
             elif number is ALL_NUMBERS or number is INTEGERS:
                 plan.numbers.append(number)
             else:
                 self.algebra.spend(200)
-                if numbers.spell(*number[:5], False, limits) is not None:
+                if numerals.spell(number, False, limits) is not None:
                     plan.numbers.append(number)
         for given in form.strings:
-            string = scalars.meet_strings(given, self.writable, limits)
+            string = meet_strings(given, self.writable, limits)
             if string is None:
                 continue
             if given is ALL_STRINGS:
                 plan.strings.append(self.free_string)
             elif string.words is not None:
-                plan.words += scalars.writable_words(string, limits)
+                plan.words += writable_words(string, limits)
             else:
-                self.algebra.spend(20 * len(string.patterns) ** 2 + len(string.banned))
-                found = scalars.language(string)
-                if found[0] is ANYTHING or not self.algebra.is_empty(found):
+                self.algebra.spend(20 * len(string.tests) ** 2 + len(string.banned))
+                found = language(string)
+                if found.expression is ANYTHING or not self.algebra.is_empty(found):
                     plan.strings.append(found)
 
 

@@ -7,53 +7,43 @@ from functools import lru_cache
 from typing import Any
 
 from oc_backend.errors import ConstraintError, MalformedError
-from oc_backend.frontends.json_schema.algebra.numbers import Number
+from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, Bound, Number, Numbers, exact, meet_numbers
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
-from oc_backend.frontends.json_schema.algebra.scalars import (
-    ALL_NUMBERS,
-    ALL_STRINGS,
-    Numbers,
-    Pattern,
-    Strings,
-    exact,
-    meet_numbers,
-)
-from oc_backend.frontends.json_schema.algebra.shapes import (
-    ANY,
-    NEVER,
-    Arrays,
-    Contains,
-    Entry,
-    Node,
-    Objects,
-)
+from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Arrays, Contains, Members, Node, Objects
+from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, Strings, StringTest
 from oc_backend.frontends.json_schema.read.formats import string_format
 from oc_backend.frontends.json_schema.read.references import Resource, escape
 from oc_backend.frontends.regex import parse_ecma
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import UNBOUNDED
 
-INTEGER_FORMATS = {
-    f"int{bits}": Numbers((-(2 ** (bits - 1)), False), (2 ** (bits - 1) - 1, False)) for bits in (32, 64)
-}
+INTEGER_FORMATS = {f"int{bits}": Numbers(Bound(-(2 ** (bits - 1))), Bound(2 ** (bits - 1) - 1)) for bits in (32, 64)}
 _ONLY_STRINGS = frozenset({str})
-_FIRST_DRAFTS = {"date": 7, "time": 7, "duration": 2019, "uuid": 2019, "idn-email": 7, "idn-hostname": 7, "iri": 7}
-_FIRST_DRAFTS |= {"iri-reference": 7, "relative-json-pointer": 7, "json-pointer": 6, "uri-reference": 6}
-_FIRST_DRAFTS |= {"uri-template": 6}
+_ON_OTHER_KEYS = frozenset({"additionalProperties", "patternProperties", "propertyNames"})
+_LARGEST_COUNT = UNBOUNDED - 3  # A complement adds to a count, which must stay below UNBOUNDED.
+# The draft that brought each format, where that is later than 4.
+_FIRST_DRAFTS = {
+    **dict.fromkeys(["json-pointer", "uri-reference", "uri-template"], 6),
+    **dict.fromkeys(["date", "time", "idn-email", "idn-hostname", "iri", "iri-reference", "relative-json-pointer"], 7),
+    **dict.fromkeys(["duration", "uuid"], 2019),
+}
 
 
 @lru_cache(maxsize=128)
-def _format(name: str, draft: int) -> Pattern | None:
+def _format(name: str, draft: int) -> StringTest | None:
     found = string_format(name)
     if found is None:
         return None
     # Where the draft does not know the format, a validator may pass any string.
-    failing = expr.NOTHING if 0 < draft < _FIRST_DRAFTS.get(name, 0) else expr.negate(found.wide)
-    return Pattern(found.narrow, failing, found.most)
+    failing = expr.NOTHING if 0 < draft < _FIRST_DRAFTS.get(name, 0) else expr.negate(found.tolerated)
+    return StringTest(found.written, failing, found.most)
 
 
 class Keywords:
-    """The keywords of one schema object that its draft knows."""
+    """The keywords of one schema object that its draft knows. `read` makes the node of a member's schema.
+
+    The methods that give a shape give None where the keywords contradict each other.
+    """
 
     __slots__ = ("algebra", "given", "read", "resource", "where")
 
@@ -75,11 +65,13 @@ class Keywords:
         return MalformedError(f"expected {expected}", f"{self.where}/{keyword}{step}", keyword=keyword)
 
     def node(self, keyword: str) -> Node:
-        return (
-            self.read(self.given[keyword], self.resource, f"{self.where}/{keyword}") if keyword in self.given else ANY
-        )
+        """The node of a keyword that holds one schema."""
+        if keyword not in self.given:
+            return ANY
+        return self.read(self.given[keyword], self.resource, f"{self.where}/{keyword}")
 
     def each(self, keyword: str) -> list[tuple[Any, str]]:
+        """Each schema of a keyword that holds a list, with its pointer."""
         schemas = self.given[keyword]
         if not isinstance(schemas, list):
             raise self.malformed(keyword, "a list of schemas")
@@ -102,8 +94,10 @@ class Keywords:
         value = self.given[keyword]
         if type(value) not in (int, float) or value < 0 or value % 1:
             raise self.malformed(keyword, "a whole number from 0 up")
-        if value < UNBOUNDED - 2 or default == UNBOUNDED:
-            return int(value) if value < UNBOUNDED - 2 else UNBOUNDED
+        if value <= _LARGEST_COUNT:
+            return int(value)
+        if default == UNBOUNDED:
+            return UNBOUNDED
         raise self.algebra.limits.exceeded("compile_work", f"{self.where}/{keyword}", "No output is that long", keyword)
 
     def number(self, keyword: str) -> Number:
@@ -112,7 +106,7 @@ class Keywords:
             raise self.malformed(keyword, "a number")
         return exact(value)
 
-    def pattern(self, keyword: str, text: Any, step: str = "") -> Pattern:
+    def pattern(self, keyword: str, text: Any, step: str = "") -> StringTest:
         if not isinstance(text, str):
             raise self.malformed(keyword, "a regular expression")
         try:
@@ -120,7 +114,7 @@ class Keywords:
         except ConstraintError as error:
             raise error.at(f"{self.where}/{keyword}{step}", keyword) from None
         self.algebra.spend(len(text) + len(found) // 256)
-        return Pattern(found, expr.negate(found))
+        return StringTest(found, expr.negate(found))
 
     def format_name(self) -> str:
         name = self.given.get("format", "")
@@ -130,25 +124,28 @@ class Keywords:
 
     def strings(self) -> Strings | None:
         given = self.given
-        patterns: tuple[Pattern, ...] = (self.pattern("pattern", given["pattern"]),) if "pattern" in given else ()
+        tests: tuple[StringTest, ...] = (self.pattern("pattern", given["pattern"]),) if "pattern" in given else ()
         if "format" in given and (test := _format(self.format_name()[:40], self.resource.draft)):
-            patterns += (test,)
+            tests += (test,)
         least, most = self.count("minLength", 0), self.count("maxLength", UNBOUNDED)
         if least > most:
             return None
-        return Strings(patterns, least, most) if patterns or least or most != UNBOUNDED else ALL_STRINGS
+        return Strings(tests, least, most) if tests or least or most != UNBOUNDED else ALL_STRINGS
 
-    def bound(self, keyword: str, exclusive: str, sign: int) -> tuple[Number, bool] | None:
+    def bound(self, keyword: str, exclusive: str, is_upper: bool) -> Bound | None:
+        """The tighter of a bound and its exclusive twin, which in draft 4 is a flag on the bound."""
         if exclusive not in self.given:
-            return (self.number(keyword), False) if keyword in self.given else None
-        flag = self.given[exclusive]
-        bounds = [(sign * self.number(keyword), flag is True)] if keyword in self.given else []
-        if not isinstance(flag, bool):
-            bounds.append((sign * self.number(exclusive), True))
-        return (sign * max(bounds)[0], max(bounds)[1]) if bounds else None
+            return Bound(self.number(keyword)) if keyword in self.given else None
+        twin = self.given[exclusive]
+        bounds = [Bound(self.number(keyword), excluded=twin is True)] if keyword in self.given else []
+        if not isinstance(twin, bool):
+            bounds.append(Bound(self.number(exclusive), excluded=True))
+        return max(bounds, key=Bound.mirrored if is_upper else None, default=None)
 
     def numbers(self, typed: Numbers) -> Numbers | None:
-        low, high = self.bound("minimum", "exclusiveMinimum", 1), self.bound("maximum", "exclusiveMaximum", -1)
+        """`typed` is what the `type` keyword allows."""
+        low = self.bound("minimum", "exclusiveMinimum", is_upper=False)
+        high = self.bound("maximum", "exclusiveMaximum", is_upper=True)
         step = self.number("multipleOf") if "multipleOf" in self.given else None
         if step is not None and step <= 0:
             raise self.malformed("multipleOf", "a number above 0")
@@ -181,7 +178,7 @@ class Keywords:
         if not annotate:
             return shape
         marked = tuple(condition.node for condition in contains if self.resource.draft != 2019)
-        return shape._replace(seen=UNBOUNDED if tail in given else len(prefix), seen_nodes=marked)
+        return shape._replace(evaluated_prefix=UNBOUNDED if tail in given else len(prefix), evaluated_nodes=marked)
 
     def objects(self, annotate: bool) -> Objects | None:
         given, read, resource = self.given, self.read, self.resource
@@ -191,36 +188,38 @@ class Keywords:
             properties[key] = read(value, resource, where + (escape(key) if "/" in key or "~" in key else key))
         required = self.names("required", given["required"]) if "required" in given else ()
         self.algebra.spend(len(properties) + len(required) // 4)
-        rules = []
-        unmatched: tuple[Pattern, ...] = ()
-        for text, value in self.mapping("patternProperties").items() if "patternProperties" in given else ():
-            test = self.pattern("patternProperties", text, f"/{escape(text)}")
-            unmatched += (test.negated(),)
-            rules.append(
-                Entry(Strings((test,)), read(value, resource, f"{self.where}/patternProperties/{escape(text)}"))
-            )
-        says = "additionalProperties" in given
-        unseen = Strings(unmatched, banned=frozenset(properties)) if says or annotate else ALL_STRINGS
-        if says:
-            rules.append(Entry(unseen, self.node("additionalProperties")))
+        for_each = self.pattern_properties() if "patternProperties" in given else []
+        unevaluated: Strings | None = ALL_STRINGS
+        if annotate or "additionalProperties" in given:
+            unmatched = tuple([members.keys.tests[0].negated() for members in for_each]) if for_each else ()
+            additional = Strings(unmatched, banned=frozenset(properties))
+            if "additionalProperties" in given:
+                for_each.append(Members(additional, self.node("additionalProperties")))
+            if annotate:
+                unevaluated = None if "additionalProperties" in given else additional
         if "propertyNames" in given:
-            rules += [
-                Entry(keys, NEVER)
-                for keys in self.algebra.form(self.algebra.negate(self.node("propertyNames"))).strings
-            ]
-        least = self.count("minProperties", 0)
-        most = self.count("maxProperties", UNBOUNDED)
+            refused_names = self.algebra.form(self.algebra.negate(self.node("propertyNames"))).strings
+            for_each += [Members(keys, NEVER) for keys in refused_names]
+        least, most = self.count("minProperties", 0), self.count("maxProperties", UNBOUNDED)
         if max(least, len(required)) > most:
             return None
         return Objects(
             properties,
-            tuple(properties),
             required,
-            required,
-            tuple([rule for rule in rules if rule.value is not ANY]) if rules else (),
-            least,
-            most,
-            "properties" in given,
-            says or "patternProperties" in given or "propertyNames" in given,
-            ALL_STRINGS if not annotate else None if says else unseen,
+            tuple([members for members in for_each if members.value is not ANY]) if for_each else (),
+            least=least,
+            most=most,
+            declared=tuple(properties),
+            listed_required=required,
+            lists_properties="properties" in given,
+            speaks_of_others=not _ON_OTHER_KEYS.isdisjoint(given),
+            unevaluated=unevaluated,
         )
+
+    def pattern_properties(self) -> list[Members]:
+        found = []
+        for text, schema in self.mapping("patternProperties").items():
+            step = f"/{escape(text)}"
+            keys = Strings((self.pattern("patternProperties", text, step),))
+            found.append(Members(keys, self.read(schema, self.resource, f"{self.where}/patternProperties{step}")))
+        return found

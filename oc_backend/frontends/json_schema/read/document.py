@@ -7,8 +7,8 @@ from typing import Any
 
 from oc_backend.errors import MalformedError
 from oc_backend.frontends.json_schema.algebra.constants import listing
+from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
-from oc_backend.frontends.json_schema.algebra.scalars import ALL_NUMBERS
 from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
     ANY_FORM,
@@ -16,8 +16,9 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
     NO_FORM,
     TYPE_NODES,
     TYPES,
-    Entry,
+    Arrays,
     Form,
+    Members,
     Node,
     Objects,
     objects_form,
@@ -31,16 +32,27 @@ _BESIDE_TYPE = frozenset(ASSERTIONS) - {"type"}
 _BESIDE_REFERENCE = frozenset(ASSERTIONS) - {"$ref"} | {"$id"}
 
 
-class Reader:
+class SchemaNode(Node):
+    """The node of one schema object. With `annotate`, its shapes also know which members they have evaluated."""
+
+    __slots__ = ("annotate", "resource", "schema")
+
+    schema: dict[str, Any]
+    resource: Resource
+    annotate: bool
+
+
+class Document:
+    """The nodes of one schema document. `root` is that of the whole."""
+
     def __init__(self, document: Any, algebra: Algebra) -> None:
         self.algebra = algebra
         self.references = References(document)
-        self._nodes: dict[tuple[int, bool], Node] = {}
-        self._targets: dict[tuple[str, str, bool], Node] = {}
+        self._nodes: dict[tuple[int, bool], Node] = {}  # by the schema's identity, and `annotate`
+        self._bare_references: dict[tuple[str, str, bool], Node] = {}  # by reference, base URI and `annotate`
         self.root = self.node(document, self.references.root, "#")
 
     def node(self, schema: Any, resource: Resource, where: str, annotate: bool = False) -> Node:
-        """With `annotate`, the node's shapes also know what they have evaluated."""
         if type(schema) is not dict:
             if isinstance(schema, bool):
                 return ANY if schema else NEVER
@@ -54,30 +66,33 @@ class Reader:
         key = (id(schema), annotate)
         node = self._nodes.get(key)
         if node is None:
-            node = self._nodes[key] = Node(None, self._evaluate, where)
-            node.schema = (schema, resource, annotate)
+            node = self._nodes[key] = made = SchemaNode(None, self._evaluate, where)
+            made.schema, made.resource, made.annotate = schema, resource, annotate
             reference = schema.get("$ref")
             if type(reference) is str and _BESIDE_REFERENCE.isdisjoint(schema):  # Let equal references be one node.
-                node = self._nodes[key] = self._targets.setdefault((reference, resource.uri, annotate), node)
+                node = self._nodes[key] = self._bare_references.setdefault((reference, resource.uri, annotate), node)
         return node
 
     def _evaluate(self, node: Node) -> Form:
-        schema, resource, annotate = node.schema
+        assert isinstance(node, SchemaNode)
+        schema, resource = node.schema, node.resource
         if "$id" in schema or "id" in schema:
             resource = enter(schema, resource, node.where)
         known = known_in(resource.draft)
         given, groups = {}, 0
-        for keyword in ("$ref",) if "$ref" in schema and 0 < resource.draft < 2019 else schema:
+        hides_siblings = "$ref" in schema and 0 < resource.draft < 2019
+        for keyword in ("$ref",) if hides_siblings else schema:
             if keyword in known:
                 given[keyword] = schema[keyword]
                 groups |= known[keyword]
         self.algebra.spend(4 + len(given))
         keywords = Keywords(self.algebra, given, resource, node.where, self.node)
-        closes = "unevaluatedProperties" in given or "unevaluatedItems" in given
-        form = self._own(keywords, groups, annotate or closes)
+        has_unevaluated = "unevaluatedProperties" in given or "unevaluatedItems" in given
+        annotate = node.annotate or has_unevaluated
+        form = self._own(keywords, groups, annotate)
         if groups & COMBINES:
-            form = self._combined(keywords, form, annotate or closes)
-        return self._closed(keywords, form) if closes else form
+            form = self._combined(keywords, form, annotate)
+        return self._with_unevaluated(keywords, form) if has_unevaluated else form
 
     def _types(self, keywords: Keywords) -> Form:
         names = keywords.given.get("type", ANY)
@@ -97,24 +112,25 @@ class Reader:
         form = self._types(keywords)
         if groups & ~COMBINES:
             literals, numbers, strings, arrays, objects = form
-            number = keywords.numbers(numbers[0] if numbers else ALL_NUMBERS) if groups & NUMBER else None
-            string = keywords.strings() if groups & STRING and (strings or "format" not in keywords.given) else None
-            array = keywords.arrays(annotate) if groups & ARRAY and arrays else None
-            member = keywords.objects(annotate) if groups & OBJECT and objects else None
-            form = Form(
-                literals,
-                numbers if not (numbers and groups & NUMBER) else (number,) if number else (),
-                strings if not (strings and groups & STRING) else (string,) if string else (),
-                arrays if not (arrays and groups & ARRAY) else (array,) if array else (),
-                objects if not (objects and groups & OBJECT) else (member,) if member else (),
-            )
+            # Bounds and patterns are checked for faults even where the type rules their values out.
+            if groups & NUMBER:
+                number = keywords.numbers(numbers[0] if numbers else ALL_NUMBERS)
+                numbers = (number,) if numbers and number else ()
+            if groups & STRING and (strings or "format" not in keywords.given):
+                string = keywords.strings()
+                strings = (string,) if strings and string else ()
+            if groups & ARRAY and arrays:
+                arrays = (array,) if (array := keywords.arrays(annotate)) else ()
+            if groups & OBJECT and objects:
+                objects = (shape,) if (shape := keywords.objects(annotate)) else ()
+            form = Form(literals, numbers, strings, arrays, objects)
         if "const" in keywords.given:
             form = self.algebra.meet(form, listing(self.algebra, [keywords.given["const"]]))
         if "enum" in keywords.given:
             if not isinstance(keywords.given["enum"], list):
                 raise keywords.malformed("enum", "a list of values")
             listed = listing(self.algebra, keywords.given["enum"])
-            form = Form(0, (), listed.strings) if form is TYPES["string"] else self.algebra.meet(form, listed)
+            form = Form(strings=listed.strings) if form is TYPES["string"] else self.algebra.meet(form, listed)
         return form
 
     def _form(self, keywords: Keywords, schema: Any, where: str, annotate: bool) -> Form:
@@ -124,7 +140,7 @@ class Reader:
         """Keys are merged in order of appearance. Conditions and exclusions come last, with most to go on."""
         algebra, given, where = self.algebra, keywords.given, keywords.where
         parts: list[Form] = [own] if "properties" not in given else []
-        slot = -1
+        before_one_of = None  # how many parts come before that keyword
         for keyword, value in given.items():
             if keyword == "properties":
                 parts.append(own)
@@ -137,11 +153,12 @@ class Reader:
                 branches = [self._form(keywords, *branch, annotate) for branch in keywords.each(keyword)]
                 parts.append(self._subsets(branches) if annotate else algebra.join(branches))
             elif keyword == "oneOf":
-                slot = len(parts)
-        if slot < 0:
+                before_one_of = len(parts)
+        if before_one_of is None:
             form = reduce(algebra.meet, parts)
         else:
-            before, after = (reduce(algebra.meet, half, ANY_FORM) for half in (parts[:slot], parts[slot:]))
+            before = reduce(algebra.meet, parts[:before_one_of], ANY_FORM)
+            after = reduce(algebra.meet, parts[before_one_of:], ANY_FORM)
             branches = [self._form(keywords, *branch, annotate) for branch in keywords.each("oneOf")]
             form = self._exactly_one(before, branches, after)
         if "if" in given and (annotate or "then" in given or "else" in given):
@@ -166,6 +183,7 @@ class Reader:
         return union
 
     def _exactly_one(self, before: Form, branches: list[Form], after: Form) -> Form:
+        """Each branch less all others. It is met with `before` and `after` first, which rules most of those out."""
         algebra = self.algebra
         rivals = _without_distinct_constants(branches)
         found = []
@@ -179,40 +197,37 @@ class Reader:
         return algebra.join(found)
 
     def _dependency(self, keywords: Keywords, keyword: str, key: str, value: Any, annotate: bool) -> Form:
+        """The key is absent, or else it is present with what it depends on."""
         absent = Objects({key: NEVER})
         if keyword == "dependentRequired" or (keyword == "dependencies" and isinstance(value, list)):
             required = tuple(dict.fromkeys((key, *keywords.names(keyword, value, f"/{escape(key)}"))))
-            return objects_form(absent, Objects({}, (), required)) if len(required) > 1 else ANY_FORM
+            return objects_form(absent, Objects({}, required)) if len(required) > 1 else ANY_FORM
         then = self._form(keywords, value, f"{keywords.where}/{keyword}/{escape(key)}", annotate)
-        return objects_form(absent, *self.algebra.meet(Form(objects=(Objects({}, (), (key,)),)), then).objects)
+        return objects_form(absent, *self.algebra.meet(Form(objects=(Objects({}, (key,)),)), then).objects)
 
-    def _closed(self, keywords: Keywords, form: Form) -> Form:
-        algebra = self.algebra
+    def _with_unevaluated(self, keywords: Keywords, form: Form) -> Form:
         if "unevaluatedProperties" in keywords.given:
             node = keywords.node("unevaluatedProperties")
-            objects = [
-                shape._replace(
-                    rules=(*shape.rules, Entry(shape.unseen, node))
-                    if shape.unseen and node is not ANY
-                    else shape.rules,
-                    says=True,
-                    unseen=None,
-                )
-                for shape in form.objects
-            ]
-            form = form._replace(objects=tuple(objects))
-        if "unevaluatedItems" in keywords.given:
-            arrays = []
-            for shape in form.arrays:
-                node = algebra.either([keywords.node("unevaluatedItems"), *shape.seen_nodes])
-                if shape.seen != UNBOUNDED:
-                    later = [algebra.both(item, node) for item in shape.prefix[shape.seen :]]
-                    shape = shape._replace(
-                        prefix=(*shape.prefix[: shape.seen], *later), rest=algebra.both(shape.rest, node)
-                    )
-                arrays.append(shape._replace(seen=UNBOUNDED))
-            form = form._replace(arrays=tuple(arrays))
+            form = form._replace(objects=tuple(_with_unevaluated_keys(shape, node) for shape in form.objects))
+        if "unevaluatedItems" in keywords.given and form.arrays:
+            node = keywords.node("unevaluatedItems")
+            form = form._replace(arrays=tuple(self._with_unevaluated_items(shape, node) for shape in form.arrays))
         return form
+
+    def _with_unevaluated_items(self, shape: Arrays, node: Node) -> Arrays:
+        algebra, count = self.algebra, shape.evaluated_prefix
+        if count == UNBOUNDED:
+            return shape
+        node = algebra.either([node, *shape.evaluated_nodes])
+        prefix = (*shape.prefix[:count], *(algebra.both(item, node) for item in shape.prefix[count:]))
+        return shape._replace(prefix=prefix, rest=algebra.both(shape.rest, node), evaluated_prefix=UNBOUNDED)
+
+
+def _with_unevaluated_keys(shape: Objects, node: Node) -> Objects:
+    for_each = shape.for_each
+    if shape.unevaluated and node is not ANY:
+        for_each += (Members(shape.unevaluated, node),)
+    return shape._replace(for_each=for_each, speaks_of_others=True, unevaluated=None)
 
 
 def _without_distinct_constants(branches: list[Form]) -> dict[int, Form]:

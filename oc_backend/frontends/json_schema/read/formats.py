@@ -1,7 +1,7 @@
 """The string formats of JSON Schema, each between two bounds.
 
-Validators disagree at the edges of most formats, so each has a narrow language that all of them accept, and a wide one
-outside which none does. We write the first, and under `not` the complement of the second.
+Validators disagree at the edges of most formats. So each has a *written* language, which all of them accept, and a
+*tolerated* one, outside which none does. We write the first, and under `not` the complement of the second.
 """
 
 from __future__ import annotations
@@ -15,14 +15,14 @@ from oc_backend.limits import Limits
 
 
 class Format(NamedTuple):
-    narrow: Expr
-    wide: Expr
-    most: int  # code points in a text of `narrow`
+    written: Expr
+    tolerated: Expr
+    most: int  # code points in a text of `written`
 
 
 class _Source(NamedTuple):
-    narrow: str
-    wide: str
+    written: str
+    tolerated: str
     note: str  # what the standard allows and we do not write
     most: int = UNBOUNDED
 
@@ -34,8 +34,8 @@ _DAY = r"(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)
 _DATE = rf"(?:{_YEAR}-{_DAY}|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
 _TIME = rf"{_CLOCK}:[0-5]\d(?:\.\d{{1,18}})?(?:[Zz]|[+-]{_CLOCK})"
-_WIDE_DATE = rf"(?:{_DATE}|0000-(?:{_DAY}|02-29))"
-_WIDE_TIME = rf"{_CLOCK}:(?:[0-5]\d|60)(?:[.,]\d+)?(?:[Zz]|[+-]\d\d(?::?\d\d)?)?\n?"
+_TOLERATED_DATE = rf"(?:{_DATE}|0000-(?:{_DAY}|02-29))"
+_TOLERATED_TIME = rf"{_CLOCK}:(?:[0-5]\d|60)(?:[.,]\d+)?(?:[Zz]|[+-]\d\d(?::?\d\d)?)?\n?"
 _HOURS = r"T(?:\d+H(?:\d+M(?:\d+S)?)?|\d+M(?:\d+S)?|\d+S)"
 _DURATION = rf"P(?:(?:\d+Y(?:\d+M(?:\d+D)?)?|\d+M(?:\d+D)?|\d+D)(?:{_HOURS})?|{_HOURS}|\d+W)"
 
@@ -93,8 +93,8 @@ def _uri(letters: str, relative: bool) -> str:
     return rf"(?:{start})(?:\?{char(':@/?')}*)?(?:#{char(':@/?')}*)?"
 
 
-_WIDE_URI = r"[!-\[\]-~]*\n?"
-_WIDE_IRI = r"[^\0- \\]*\n?"
+_TOLERATED_URI = r"[!-\[\]-~]*\n?"
+_TOLERATED_IRI = r"[^\0- \\]*\n?"
 
 # RFC 6570, without dots in names.
 _VARIABLE = rf"(?:\w|{_PERCENT})+(?::[1-9]\d{{0,3}}|\*)?"
@@ -120,9 +120,9 @@ _SOME_SCRIPTS = "or two or three labels of up to 12 lower-case Latin, Greek, Cyr
 _URI_NOTE = "something follows the scheme, and a bracketed host is IPv6"
 _IRI_NOTE = "as `uri`, with letters from the first three Unicode planes"
 _SOURCES = {
-    "date-time": _Source(f"{_DATE}[Tt]{_TIME}", rf"{_WIDE_DATE}[Tt\s]{_WIDE_TIME}", "as `date` and `time`"),
-    "date": _Source(_DATE, _WIDE_DATE, "no year 0000"),
-    "time": _Source(_TIME, _WIDE_TIME, _NO_LEAP_SECOND),
+    "date-time": _Source(f"{_DATE}[Tt]{_TIME}", rf"{_TOLERATED_DATE}[Tt\s]{_TOLERATED_TIME}", "as `date` and `time`"),
+    "date": _Source(_DATE, _TOLERATED_DATE, "no year 0000"),
+    "time": _Source(_TIME, _TOLERATED_TIME, _NO_LEAP_SECOND),
     "duration": _Source(_DURATION, r"(?i)[+-]?P[\d.,+:eYMWDTHS-]+\n?", "upper case only"),
     "email": _Source(f"@{_DOMAIN}", "(?s).*@.*", "no quoted name; the domain is a `hostname` with a dot", 254),
     "idn-email": _Source(f"@(?:{_DOMAIN}|{_IDN_DOMAIN})", "(?s).*@.*", "as `email`, at an `idn-hostname`", 254),
@@ -130,10 +130,10 @@ _SOURCES = {
     "idn-hostname": _Source(f"{_HOSTNAME}|{_IDN_DOMAIN}", r"[^\0- ]*\n?", f"a `hostname`, {_SOME_SCRIPTS}", 253),
     "ipv4": _Source(_IPV4, rf"(?:{_OCTET}|0\d\d?)(?:\.(?:{_OCTET}|0\d\d?)){{3}}", ""),
     "ipv6": _Source(_IPV6, r"[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(?:%.*)?", ""),
-    "uri": _Source(_uri("", relative=False), _SCHEME + _WIDE_URI, _URI_NOTE),
-    "uri-reference": _Source(_uri("", relative=True), _WIDE_URI, "as `uri`"),
-    "iri": _Source(_uri(_UCS, relative=False), _SCHEME + _WIDE_IRI, _IRI_NOTE),
-    "iri-reference": _Source(_uri(_UCS, relative=True), _WIDE_IRI, "as `iri`"),
+    "uri": _Source(_uri("", relative=False), _SCHEME + _TOLERATED_URI, _URI_NOTE),
+    "uri-reference": _Source(_uri("", relative=True), _TOLERATED_URI, "as `uri`"),
+    "iri": _Source(_uri(_UCS, relative=False), _SCHEME + _TOLERATED_IRI, _IRI_NOTE),
+    "iri-reference": _Source(_uri(_UCS, relative=True), _TOLERATED_IRI, "as `iri`"),
     "uri-template": _Source(_TEMPLATE, r"(?s)(?:.*\})?[^{]*", "ASCII only, and no dot in a variable's name"),
     "uuid": _Source(f"{_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}", r"(?i)(?:urn:uuid:)?[0-9a-f_{}\s-]{32,}", ""),
     "json-pointer": _Source(_POINTER, _POINTER, ""),
@@ -157,7 +157,7 @@ def string_format(name: str) -> Format | None:
 @cache
 def _build(name: str) -> Format:
     source, limits = _SOURCES[name], Limits()
-    narrow = parse(source.narrow, limits)
+    written = parse(source.written, limits)
     if name.endswith("email"):
-        narrow = sequence(both(parse(_MAILBOX, limits), parse(f".{{1,{_MAILBOX_BYTES}}}", limits)), narrow)
-    return Format(narrow, parse(source.wide, limits), source.most)
+        written = sequence(both(parse(_MAILBOX, limits), parse(f".{{1,{_MAILBOX_BYTES}}}", limits)), written)
+    return Format(written, parse(source.tolerated, limits), source.most)

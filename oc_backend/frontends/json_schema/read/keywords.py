@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from oc_backend.frontends.json_schema.read.references import LATEST
 
+# The bits of `Keyword.groups`: the types that a keyword limits, or that it holds schemas for the value itself.
 STRING, NUMBER, ARRAY, OBJECT, COMBINES = 1, 2, 4, 8, 16
 
 
 class Keyword(NamedTuple):
-    groups: int
+    groups: int  # 0 for one that is read on its own, or with another keyword
     first_draft: int = 4
-    refused: str = ""
+    refused: str = ""  # for the manual: when it cannot be enforced
 
 
 _UNIQUE = "under `not` or in overlapping `oneOf` branches; beside `contains` and `prefixItems` with very few values"

@@ -11,11 +11,12 @@ from oc_backend.errors import MalformedError, UnsupportedError
 LATEST = 2020
 
 _DRAFT = re.compile(r"json-schema\.org/(?:draft-0(\d)|draft/(2019|2020))")
+# Keywords whose value is data, and those whose value maps names to schemas.
 _DATA = frozenset({"enum", "const", "default", "examples", "example", "x-oc"})
 _MAPS = frozenset(
     {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies", "schemas"}
 )
-_BASE = "https://document.invalid/"
+_BASE = "https://document.invalid/"  # the URI of a document that gives none
 
 
 class Resource(NamedTuple):
@@ -28,12 +29,15 @@ class Resource(NamedTuple):
 
 
 class Target(NamedTuple):
+    """A schema, the resource that it lies in, and its pointer."""
+
     schema: Any
     resource: Resource
     where: str
 
 
 def escape(key: str) -> str:
+    """The key as a step of a JSON Pointer."""
     return key.replace("~", "~0").replace("/", "~1")
 
 
@@ -45,6 +49,7 @@ def _join(base: str, reference: str) -> str:
 
 
 def _identifier(schema: dict[str, Any], draft: int) -> str:
+    """The schema's own URI, as written, or "". Before 2019, nothing beside a `$ref` counts."""
     name = schema.get("id" if draft == 4 else "$id")
     return name if isinstance(name, str) and not (0 < draft < 2019 and "$ref" in schema) else ""
 
@@ -75,9 +80,10 @@ class References:
         draft = _draft(document, "#", 0) if isinstance(document, dict) else 0
         name = _identifier(document, draft).partition("#")[0] if isinstance(document, dict) else ""
         self.root = Resource(name if "://" in name else _join(_BASE, name), document, "#", draft)
-        self._resources: dict[str, Resource] = {}
-        self._anchors: dict[tuple[str, str], Target] = {}
-        self._dynamic: dict[str, dict[str, Target]] = {}
+        # These are filled on first need, since most references are plain pointers.
+        self._resources: dict[str, Resource] = {}  # by URI
+        self._anchors: dict[tuple[str, str], Target] = {}  # by URI and name
+        self._dynamic: dict[str, dict[str, Target]] = {}  # by name, then URI; a recursive anchor is named ""
 
     def resolve(self, keyword: str, reference: Any, resource: Resource, where: str) -> Target:
         if not isinstance(reference, str):
@@ -123,14 +129,14 @@ class References:
             elif isinstance(value, dict):
                 if not is_map:
                     resource = enter(value, resource, where)
-                    self._note(Target(value, resource, where))
+                    self._add_names(Target(value, resource, where))
                 pending += [
                     (inner, resource, f"{where}/{escape(key)}", not is_map and key in _MAPS)
                     for key, inner in reversed(value.items())
                     if isinstance(inner, dict | list) and (is_map or key not in _DATA)
                 ]
 
-    def _note(self, target: Target) -> None:
+    def _add_names(self, target: Target) -> None:
         schema, resource, _ = target
         self._resources.setdefault(resource.uri, resource)
         dynamic = schema.get("$dynamicAnchor")

@@ -7,28 +7,24 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from oc_backend.errors import MalformedError
+from oc_backend.frontends.fields import Fields
 from oc_backend.frontends.json_schema.algebra.constants import frozen
-from oc_backend.frontends.json_schema.algebra.scalars import (
-    ALL_STRINGS,
-    encodable,
-    exact,
-    has_number,
-    holds,
-    spellings,
-    writable_words,
-)
+from oc_backend.frontends.json_schema.algebra.numbers import exact, has_number
 from oc_backend.frontends.json_schema.algebra.shapes import LITERALS
+from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, encodable, holds, writable_words
+from oc_backend.frontends.json_schema.plan.numerals import spell_listed
 from oc_backend.frontends.json_schema.plan.plans import NeedsImports, Slot
 from oc_backend.frontends.json_schema.read.references import escape
-from oc_backend.frontends.json_schema.rules.extensions import fields
-from oc_backend.limits import Limits
+from oc_backend.limits import Limits, Work
 
 Imports = Mapping[str, Sequence[Any]]
 
 
 def read(document: Any, needed: Mapping[str, str], limits: Limits) -> Imports:
     """The lists of values by name. `needed` has, for each that a relation names, where it does."""
-    data = {} if document is None else fields(document, "imports#", ["data"], ["identity", "version"])["data"]
+    data = {}
+    if document is not None:
+        data = Fields(document, "imports#", Work(limits, "")).exactly(["data"], ["identity", "version"]).values["data"]
     if not isinstance(data, dict):
         raise MalformedError("expected an object of lists", "imports#/data")
     for name, values in data.items():
@@ -54,25 +50,26 @@ def bind(slots: Sequence[Slot], imports: Imports, limits: Limits) -> list[Sequen
     bound: list[Sequence[str] | bytes] = []
     for slot in slots:
         if slot.kind == "forbidden":
-            bound.append(as_json(imports[slot.strangers[0]], slot.strangers[0]).encode(errors="surrogatepass"))
+            bound.append(as_json(imports[slot.not_member_of[0]], slot.not_member_of[0]).encode(errors="surrogatepass"))
         elif slot.kind == "strings":  # The slot for the other scalars comes next.
             bound += _members(slot, imports, limits)
     return bound
 
 
 def _members(slot: Slot, imports: Imports, limits: Limits) -> tuple[Sequence[str], Sequence[str]]:
-    values = imports[slot.members[0]]
-    for name in (*slot.members[1:], *slot.strangers):
+    """The values that fit the slot: its strings, and the spellings of its other scalars."""
+    values = imports[slot.member_of[0]]
+    for name in (*slot.member_of[1:], *slot.not_member_of):
         listed = set(map(frozen, json.loads(as_json(imports[name], name))))
-        values = [value for value in values if (frozen(value) in listed) == (name not in slot.strangers)]
+        values = [value for value in values if (frozen(value) in listed) == (name not in slot.not_member_of)]
     strings, others = values, []
     if set(map(type, values)) != {str}:
-        values = json.loads(as_json(values, slot.members[0]))
+        values = json.loads(as_json(values, slot.member_of[0]))
         strings, others = [v for v in values if type(v) is str], [v for v in values if type(v) is not str]
     strings = encodable(strings)
-    if ALL_STRINGS not in slot.strings:
-        listed = {word for shape in slot.strings for word in writable_words(shape, limits)}
-        shapes = [shape for shape in slot.strings if shape.words is None]
+    if ALL_STRINGS not in slot.scalars.strings:
+        listed = {word for shape in slot.scalars.strings for word in writable_words(shape, limits)}
+        shapes = [shape for shape in slot.scalars.strings if shape.words is None]
         strings = [text for text in strings if text in listed or any(holds(shape, text, limits) for shape in shapes)]
     texts: dict[Any, list[str]] = {}
     for value in others:
@@ -80,10 +77,10 @@ def _members(slot: Slot, imports: Imports, limits: Limits) -> tuple[Sequence[str
             if slot.composite:
                 raise NeedsImports
         elif value is None or isinstance(value, bool):
-            if any(slot.literals & bit and value is literal for bit, literal in LITERALS.items()):
+            if any(slot.scalars.literals & bit and value is literal for bit, literal in LITERALS.items()):
                 texts[frozen(value)] = [json.dumps(value)]
-        elif fitting := [shape.whole for shape in slot.numbers if has_number(shape, exact(value))]:
-            texts[frozen(value)] = spellings(exact(value), all(fitting))
+        elif fitting := [shape.whole for shape in slot.scalars.numbers if has_number(shape, exact(value))]:
+            texts[frozen(value)] = spell_listed(exact(value), all(fitting))
     if len(texts) + len(set(strings) if slot.spare else strings) <= slot.spare:
         raise NeedsImports
     return strings, [text for spelled in texts.values() for text in spelled]

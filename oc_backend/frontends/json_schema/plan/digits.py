@@ -11,15 +11,17 @@ from functools import lru_cache
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import EMPTY, Expr, either, optional, repeat, sequence
 
-_DIGITS = {(low, high): expr.chars([(48 + low, 48 + high)]) for high in range(10) for low in range(high + 1)}
-DIGIT = _DIGITS[0, 9]
+_ZERO = ord("0")
+# One digit from `low` to `high`.
+DIGITS = {(low, high): expr.chars([(_ZERO + low, _ZERO + high)]) for high in range(10) for low in range(high + 1)}
+DIGIT = DIGITS[0, 9]
 POINT = expr.text(".")
 
 
 @lru_cache(maxsize=1024)
 def _rest(at: int, width: int, places: int, top: int) -> Expr:
     """Digits up to `top` in every position from `at` on."""
-    digit = _DIGITS[0, top]
+    digit = DIGITS[0, top]
     if at > width:
         return repeat(digit, 0, width + places - at) if at < width + places else EMPTY
     fraction = optional(sequence(POINT, repeat(digit, 1, places))) if places else EMPTY
@@ -30,20 +32,24 @@ def padded(first: int, last: int, width: int, places: int = 0) -> Expr:
     """The numbers from `first` to `last` with `width` digits before the point. Trailing zeros may be left out."""
     size = width + places
     low, high = str(first).zfill(size), str(last).zfill(size)
+    # After these many digits, the rest of an end is all zeros or all nines.
     low_ends, high_ends = len(low.rstrip("0")), len(high.rstrip("9"))
     high_zeros = len(high.rstrip("0"))
 
     def position(at: int, choices: list[Expr], may_stop: bool) -> Expr:
+        """The choices for the digits from `at` on, with the point if it comes here."""
         here = sequence(POINT, either(*choices)) if at == width else either(*choices)
         return optional(here) if may_stop and at >= width else here
 
     def free(at: int, least: int, most: int) -> list[Expr]:
-        return [sequence(_DIGITS[least, most], _rest(at + 1, width, places, 9))] if least <= most else []
+        """A digit in this range, after which neither end binds."""
+        return [sequence(DIGITS[least, most], _rest(at + 1, width, places, 9))] if least <= most else []
 
     def exactly(digit: int, rest: Expr) -> Expr:
-        return sequence(_DIGITS[digit, digit], rest)
+        return sequence(DIGITS[digit, digit], rest)
 
     def at_least(start: int) -> Expr:
+        """The digits from `start` on, after those of `low`."""
         rest = _rest(low_ends, width, places, 9)
         for at in reversed(range(start, low_ends)):
             digit = int(low[at])
@@ -51,6 +57,7 @@ def padded(first: int, last: int, width: int, places: int = 0) -> Expr:
         return rest
 
     def at_most(start: int) -> Expr:
+        """The digits from `start` on, after those of `high`."""
         end = max(start, min(high_ends, high_zeros))
         rest = _rest(end, width, places, 9 if high_ends <= end else 0)
         for at in reversed(range(start, end)):
@@ -58,6 +65,7 @@ def padded(first: int, last: int, width: int, places: int = 0) -> Expr:
             rest = position(at, [exactly(digit, rest), *free(at, 0, digit - 1)], True)
         return rest
 
+    # The ends share their digits up to `split`. The expression is built from there outward.
     split = high_zeros if first == last else next(at for at in range(size) if low[at] != high[at])
     if first == last:
         rest = _rest(split, width, places, 0)
@@ -86,7 +94,7 @@ def unpadded(first: int, last: int, places: int = 0) -> Expr:
         choices.append(padded(10 ** (longest - 1) * unit, last, longest, places))
         longest -= 1
     if shortest < longest:
-        choices.append(sequence(_DIGITS[1, 9], repeat(DIGIT, shortest, longest - 1), _rest(0, 0, places, 9)))
+        choices.append(sequence(DIGITS[1, 9], repeat(DIGIT, shortest, longest - 1), _rest(0, 0, places, 9)))
     return either(*choices)
 
 
