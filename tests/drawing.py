@@ -2,7 +2,7 @@
 
 from array import array
 
-from oc_backend.grammar.expr import Op
+from oc_backend.grammar.expressions import Op
 
 
 def tree(expression):

@@ -1,238 +1,231 @@
 """Derivatives: for each range of code points, what an expression has left to match after it.
 
+`derive` cuts the code points into ranges that the expression cannot tell apart, and tries one from each.
+
 A lookahead reads a character without consuming it, so each expression has two derivatives: `consume`, where it
-takes the character, and `pass_by`, where it matches nothing and only its lookaheads move on.
+takes the character, and `pass_by`, where it matches nothing and only its lookaheads move on. What `pass_by` leaves is
+a *guard*: NOTHING if the expression cannot be empty here, EMPTY if it simply can, or else the lookaheads still open.
 """
 
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
-from libcpp.algorithm cimport sort, unique, upper_bound
+from libcpp.algorithm cimport sort, unique
 from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from oc_backend.grammar.expressions cimport (
-    AFTER_POINT, AHEAD, ANYWHERE, AT, AT_NEWLINE, AT_OTHER, AT_POINT, AT_WORD, BEFORE_POINT, BOTH, CHARS, EITHER,
-    EMPTY, LAST_CHAR, NEGATE, NOTHING, REPEAT, SEQUENCE, STEPS, Move, Progression,
+    AHEAD, AT, BOTH, CHARS, EITHER, EMPTY, FIRST_SURROGATE, LAST_CHAR, LAST_SURROGATE, NEGATE, NEWLINE, NOTHING, OTHER,
+    REPEAT, SEQUENCE, STEPS, WORD, before_of, body_of, has_char, head_of, least_of, member_count, member_of, most_of,
+    op_of, progression_of, range_count, range_of, tail_of,
 )
-from oc_backend.support.storage cimport UNBOUNDED, allocate, length_of, mix, sequence_of
+from oc_backend.grammar.facts cimport ANYWHERE, Move
+from oc_backend.grammar.progressions cimport Progression, take_character
+from oc_backend.support.storage cimport UNBOUNDED, keep, mix
 
 from oc_backend.errors import LimitError
 
-cdef extern from *:
-    ctypedef unsigned long long wide "unsigned __int128"
-
 cdef enum:
-    MOST_WORK = 20_000_000  # for one state; a failure is never stored, so it repeats warm or cold
+    MOST_WORK = 20_000_000  # for one node; a failure is never stored, so it repeats warm or cold
 
 
-cdef struct Reading:
+cdef struct Trial:
+    # One character being tried on a node.
     int code
-    int before
-    int work
+    int before  # the `Before` of its position
+    int work  # spent on this node so far, over all characters
 
 
-cdef inline int operand(Expressions store, int node, int index) noexcept nogil:
-    return sequence_of(&store.nodes, node)[index]
+# A code point where a set starts or has just stopped, and that set's *signature*: a hash of it. The XOR of the
+# signatures of all cuts up to a code point stands for the sets that hold that code point.
+ctypedef pair[int, uint64_t] Cut
 
 
-cdef int spend(Reading* reading) except -1 nogil:
-    reading.work += 1
-    if reading.work > MOST_WORK:
+cdef int spend(Trial* trial) except -1 nogil:
+    trial.work += 1
+    if trial.work > MOST_WORK:
         raise LimitError("one step of a pattern is too costly", hint="Nest fewer counted or optional repeats")
     return 0
 
 
-cdef int kind_of(int code) noexcept nogil:
+cdef int before_next(int code) noexcept nogil:
+    """The `Before` of the position that follows this character."""
     if c"a" <= code <= c"z" or c"A" <= code <= c"Z" or c"0" <= code <= c"9" or code == c"_":
-        return AT_WORD
-    return AT_NEWLINE if code == c"\n" else AT_OTHER
+        return WORD
+    return NEWLINE if code == c"\n" else OTHER
 
 
-cdef int push_joined(Expressions store, int guard, int heads, int tail, Reading* reading) except -1 nogil:
-    """Push guard, head, tail for each alternative of `heads`, so that equal terms meet in one union."""
+cdef inline int one_fewer(int most) noexcept nogil:
+    return most if most == UNBOUNDED else most - 1
+
+
+cdef int push_terms(Expressions store, int guard, int heads, int tail, Trial* trial) except -1 nogil:
+    """Push `guard head tail` for each alternative of `heads`, so that equal terms meet in one union."""
     cdef int i
-    if operand(store, heads, 0) != EITHER:
+    if op_of(store, heads) != EITHER:
         store.stack.push_back(store.sequence(guard, store.sequence(heads, tail)))
         return 0
-    for i in range(1, length_of(&store.nodes, heads)):
-        spend(reading)
-        store.stack.push_back(store.sequence(guard, store.sequence(operand(store, heads, i), tail)))
+    for i in range(member_count(store, heads)):
+        spend(trial)
+        store.stack.push_back(store.sequence(guard, store.sequence(member_of(store, heads, i), tail)))
     return 0
 
 
-cdef int consume(Expressions store, int node, Reading* reading) except -1 nogil:
-    cdef int* key = sequence_of(&store.nodes, node)
-    cdef int op = key[0], length = length_of(&store.nodes, node), guard = EMPTY, i, part, heads, least, most
+cdef int consume(Expressions store, int node, Trial* trial) except -1 nogil:
+    """What is left of the node once it has taken the character."""
+    cdef int op = op_of(store, node), left, i
     cdef size_t base = store.stack.size()
-    spend(reading)
+    cdef Progression rest
+    spend(trial)
     if op == CHARS:
-        i = upper_bound(key + 1, key + length, reading.code) - key
-        return EMPTY if i % 2 == 0 or (i > 1 and key[i - 1] == reading.code) else NOTHING
+        return EMPTY if has_char(store, node, trial.code) else NOTHING
     if op == SEQUENCE:
-        while guard != NOTHING and operand(store, node, 0) == SEQUENCE:
-            part, node = operand(store, node, 1), operand(store, node, 2)
-            push_joined(store, guard, consume(store, part, reading), node, reading)
-            guard = store.sequence(guard, pass_by(store, part, reading))
-        if guard != NOTHING:
-            push_joined(store, guard, consume(store, node, reading), EMPTY, reading)
-        return store.gather(EITHER, base)
+        return consume_sequence(store, node, trial)
+    if op == REPEAT:
+        return consume_repeat(store, node, trial)
     if op == EITHER or op == BOTH:
-        for i in range(1, length):
-            part = consume(store, operand(store, node, i), reading)
-            store.stack.push_back(part)
+        for i in range(member_count(store, node)):
+            left = consume(store, member_of(store, node, i), trial)
+            store.stack.push_back(left)
         return store.gather(op, base)
     if op == NEGATE:
-        return store.negate(consume(store, key[1], reading))
-    if op == REPEAT:
-        part, least, most = key[1], key[2], key[3] - (key[3] != UNBOUNDED)
-        heads = consume(store, part, reading)
-        if heads == NOTHING:
-            return NOTHING
-        push_joined(store, EMPTY, heads, store.repeat(part, max(least - 1, 0), most), reading)
-        if least > 1:  # Rounds that match nothing here make up the count.
-            guard = pass_by(store, part, reading)
-            push_joined(store, guard, heads, store.repeat(part, 0, most - (most != UNBOUNDED)), reading)
-        return store.gather(EITHER, base)
+        return store.negate(consume(store, body_of(store, node), trial))
     if op == STEPS:
-        return consume_digit(store, key, reading.code)
-    return NOTHING
+        rest = progression_of(store, node)
+        return store.progression(&rest) if take_character(&rest, trial.code) else NOTHING
+    return NOTHING  # EMPTY and the assertions take no character.
 
 
-cdef int pass_by(Expressions store, int node, Reading* reading) except -1 nogil:
-    cdef int op = operand(store, node, 0), guard = EMPTY, i
+cdef inline int consume_sequence(Expressions store, int node, Trial* trial) except -1 nogil:
+    """Any factor may take the character, if all before it pass by."""
     cdef size_t base = store.stack.size()
+    cdef int guard = EMPTY, head
+    while guard != NOTHING and op_of(store, node) == SEQUENCE:
+        head, node = head_of(store, node), tail_of(store, node)
+        push_terms(store, guard, consume(store, head, trial), node, trial)
+        guard = store.sequence(guard, pass_by(store, head, trial))
+    if guard != NOTHING:
+        push_terms(store, guard, consume(store, node, trial), EMPTY, trial)
+    return store.gather(EITHER, base)
+
+
+cdef inline int consume_repeat(Expressions store, int node, Trial* trial) except -1 nogil:
+    """One round takes the character, and the other rounds follow it."""
+    cdef size_t base = store.stack.size()
+    cdef int body = body_of(store, node), least = least_of(store, node), most = most_of(store, node), guard
+    cdef int this_round = consume(store, body, trial)
+    if this_round == NOTHING:
+        return NOTHING
+    push_terms(store, EMPTY, this_round, store.repeat(body, max(least - 1, 0), one_fewer(most)), trial)
+    if least > 1:  # Rounds that match nothing here can make up the count, and use up at least one more.
+        guard = pass_by(store, body, trial)
+        push_terms(store, guard, this_round, store.repeat(body, 0, one_fewer(one_fewer(most))), trial)
+    return store.gather(EITHER, base)
+
+
+cdef int pass_by(Expressions store, int node, Trial* trial) except -1 nogil:
+    """The guard under which the node matches the empty text just before the character."""
+    cdef int op = op_of(store, node), guard = EMPTY, i
+    cdef size_t base = store.stack.size()
+    # A lookahead inside BOTH or NEGATE runs to the end of the text (see `expr.both`), so it is never passed by.
     if not store.facts[node].looks_ahead or op == BOTH or op == NEGATE:
-        return EMPTY if store.facts[node].nullable & reading.before else NOTHING
-    spend(reading)
+        return EMPTY if store.facts[node].nullable & trial.before else NOTHING
+    spend(trial)
     if op == AHEAD:
-        return store.ahead(consume(store, operand(store, node, 1), reading))
+        return store.ahead(consume(store, body_of(store, node), trial))
     if op == REPEAT:
-        return pass_by(store, operand(store, node, 1), reading) if operand(store, node, 2) else EMPTY
+        return pass_by(store, body_of(store, node), trial) if least_of(store, node) else EMPTY
     if op == EITHER:
-        for i in range(1, length_of(&store.nodes, node)):
-            guard = pass_by(store, operand(store, node, i), reading)
+        for i in range(member_count(store, node)):
+            guard = pass_by(store, member_of(store, node, i), trial)
             store.stack.push_back(guard)
         return store.gather(EITHER, base)
-    while guard != NOTHING and operand(store, node, 0) == SEQUENCE:
-        guard = store.sequence(guard, pass_by(store, operand(store, node, 1), reading))
-        node = operand(store, node, 2)
-    return NOTHING if guard == NOTHING else store.sequence(guard, pass_by(store, node, reading))
+    while guard != NOTHING and op_of(store, node) == SEQUENCE:
+        guard = store.sequence(guard, pass_by(store, head_of(store, node), trial))
+        node = tail_of(store, node)
+    return NOTHING if guard == NOTHING else store.sequence(guard, pass_by(store, node, trial))
 
 
-cdef int consume_digit(Expressions store, const int* key, int code) except -1 nogil:
-    cdef Progression rest
-    cdef uint64_t unit = 1, low
-    cdef wide first
-    cdef int i, _
-    memcpy(&rest, key, sizeof(rest))
-    if rest.point == BEFORE_POINT and rest.digits == rest.scale:
-        rest.point = AT_POINT
-        return store.progression(&rest) if code == c"." else NOTHING
-    if not c"0" <= code <= c"9":
-        return NOTHING
-    rest.digits -= 1
-    rest.point = BEFORE_POINT if rest.point == BEFORE_POINT else AFTER_POINT
-    for _ in range(rest.digits):
-        unit *= 10
-    low, first = unit * (code - c"0"), rest.first
-    if first < low:
-        first += (low - first + rest.step - 1) // rest.step * rest.step
-    if first > rest.last or first - low >= unit:
-        return NOTHING
-    rest.first, rest.last = <uint64_t>(first - low), min(rest.last - low, unit - 1)
-    for i in range(8):
-        if rest.moduli[i]:
-            rest.residues[i] = <uint64_t>((<wide>rest.residues[i] + low) % rest.moduli[i])
-    return store.progression(&rest)
-
-
-cdef int leading_sets(Expressions store, int node, vector[int]* found, Reading* reading) except -1 nogil:
-    """Collect the nodes that test the next character."""
-    cdef int* key = sequence_of(&store.nodes, node)
-    cdef int i
-    spend(reading)
-    while key[0] == SEQUENCE:
-        leading_sets(store, key[1], found, reading)
-        if not store.facts[key[1]].nullable and not store.facts[key[1]].looks_ahead:
+cdef int leading_sets(Expressions store, int node, vector[int]* found, Trial* trial) except -1 nogil:
+    """Collect the CHARS and STEPS nodes that may test the next character."""
+    cdef int op, head, i
+    spend(trial)
+    while op_of(store, node) == SEQUENCE:
+        head, node = head_of(store, node), tail_of(store, node)
+        leading_sets(store, head, found, trial)
+        if not store.facts[head].nullable and not store.facts[head].looks_ahead:
             return 0
-        node = key[2]
-        key = sequence_of(&store.nodes, node)
-    if key[0] == CHARS or key[0] == STEPS:
+    op = op_of(store, node)
+    if op == CHARS or op == STEPS:
         found.push_back(node)
-    elif key[0] == EITHER or key[0] == BOTH:
-        for i in range(1, length_of(&store.nodes, node)):
-            leading_sets(store, key[i], found, reading)
-    elif key[0] in (NEGATE, REPEAT, AHEAD):
-        leading_sets(store, key[1], found, reading)
+    elif op == EITHER or op == BOTH:
+        for i in range(member_count(store, node)):
+            leading_sets(store, member_of(store, node, i), found, trial)
+    elif op == NEGATE or op == REPEAT or op == AHEAD:
+        leading_sets(store, body_of(store, node), found, trial)
     return 0
 
 
-cdef inline int add_cuts(vector[pair[int, uint64_t]]* cuts, int first, int last, uint64_t name) except -1 nogil:
-    cuts.push_back(pair[int, uint64_t](first, name))
-    cuts.push_back(pair[int, uint64_t](last + 1, name))
+cdef inline int add_cuts(vector[Cut]* cuts, int first, int last, uint64_t signature) except -1 nogil:
+    cuts.push_back(Cut(first, signature))
+    cuts.push_back(Cut(last + 1, signature))
     return 0
 
 
-cdef int find_cuts(Expressions store, int node, vector[pair[int, uint64_t]]* cuts, Reading* reading) except -1 nogil:
-    """The code points where a set starts or stops. The XOR of the names so far tells which sets hold a range."""
+cdef int find_cuts(Expressions store, int node, vector[Cut]* cuts, Trial* trial) except -1 nogil:
+    """List, in order, the code points at which the node's derivative may change."""
     cdef vector[int] sets
-    cdef int* key
-    cdef int i, member
-    leading_sets(store, node, &sets, reading)
+    cdef int member, code, i
+    leading_sets(store, node, &sets, trial)
     sort(sets.begin(), sets.end())
     sets.erase(unique(sets.begin(), sets.end()), sets.end())
     for member in sets:
-        key = sequence_of(&store.nodes, member)
-        if key[0] == STEPS:
-            for i in range(c".", c"9" + 1):
-                add_cuts(cuts, i, i, mix(member, i))
+        if op_of(store, member) == STEPS:  # The point and each digit are sets of their own.
+            for code in range(c".", c"9" + 1):
+                add_cuts(cuts, code, code, mix(member, code))
         else:
-            for i in range(1, length_of(&store.nodes, member), 2):
-                add_cuts(cuts, key[i], key[i + 1], mix(member, 0))
-    if store.facts[node].looks_back:
-        for i in range(128):
-            if kind_of(i) != AT_OTHER:
-                add_cuts(cuts, i, i, mix(-1, kind_of(i)))
-    add_cuts(cuts, 0, 0xD7FF, 0)
-    add_cuts(cuts, 0xE000, LAST_CHAR, 0)
+            for i in range(range_count(store, member)):
+                add_cuts(cuts, range_of(store, member, i).first, range_of(store, member, i).last, mix(member, 0))
+    if store.facts[node].looks_back:  # So is each kind of `Before`.
+        for code in range(0x80):
+            if before_next(code) != OTHER:
+                add_cuts(cuts, code, code, mix(-1, before_next(code)))
+    add_cuts(cuts, 0, FIRST_SURROGATE - 1, 0)  # A negation has moves where no set does.
+    add_cuts(cuts, LAST_SURROGATE + 1, LAST_CHAR, 0)
     sort(cuts.begin(), cuts.end())
     return 0
 
 
 cdef Facts* derive(Expressions store, int node) except NULL nogil:
-    """The node's facts with its moves filled in: sorted ranges, each to a node that is not plainly empty."""
+    """The node's facts with its moves filled in: sorted ranges, each to a node other than NOTHING."""
     cdef Facts* facts = store.facts[node]
-    cdef vector[pair[int, uint64_t]] cuts
-    cdef unordered_map[uint64_t, int] targets
+    cdef vector[Cut] cuts
+    cdef unordered_map[uint64_t, int] targets  # by signature
     cdef vector[Move] moves
-    cdef Reading reading = Reading(0, ANYWHERE, 0)
+    cdef Trial trial = Trial(code=0, before=ANYWHERE, work=0)
     cdef Move move
-    cdef uint64_t name = 0
+    cdef uint64_t signature = 0
     cdef size_t i
     if facts.moves:
         return facts
-    store.stack.clear()
-    if operand(store, node, 0) == AT:
-        reading.before, node = operand(store, node, 2), operand(store, node, 1)
-    find_cuts(store, node, &cuts, &reading)
+    store.stack.clear()  # An error may have left operands there.
+    if op_of(store, node) == AT:
+        trial.before, node = before_of(store, node), body_of(store, node)
+    find_cuts(store, node, &cuts, &trial)
     for i in range(cuts.size() - 1):
-        name ^= cuts[i].second
+        signature ^= cuts[i].second
         move.first, move.last = cuts[i].first, cuts[i + 1].first - 1
-        if move.first > move.last or 0xD800 <= move.first <= 0xDFFF:
+        if move.first > move.last or FIRST_SURROGATE <= move.first <= LAST_SURROGATE:
             continue
-        if targets.count(name):
-            move.target = targets[name]
+        if targets.count(signature):
+            move.target = targets[signature]
         else:
-            reading.code = move.first
-            move.target = store.at(kind_of(move.first), consume(store, node, &reading))
-            targets[name] = move.target
+            trial.code = move.first
+            move.target = store.at(before_next(move.first), consume(store, node, &trial))
+            targets[signature] = move.target
         if not moves.empty() and moves.back().target == move.target and moves.back().last + 1 == move.first:
             moves.back().last = move.last
         elif move.target != NOTHING:
             moves.push_back(move)
-    facts.moves = <Move*>allocate(&store.arena, moves.size() * sizeof(Move))
-    facts.move_count, facts.effort = moves.size(), reading.work
-    for i in range(moves.size()):
-        facts.moves[i] = moves[i]
+    facts.moves = <Move*>keep(&store.arena, moves.data(), moves.size() * sizeof(Move))
+    facts.move_count, facts.effort = moves.size(), trial.work
     return facts

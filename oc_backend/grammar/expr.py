@@ -3,41 +3,24 @@
 An expression is a `bytes` of 64-bit words, operands first. So it hashes, compares and pickles without recursion,
 and equal expressions from different constraints find the same shared tables. It describes a whole text: a search
 is written with `ANYTHING` on each side.
+
+Each function below appends an `Op` and the words that belong to it. `sequence(text("ab"), optional(text("c")))` is
+
+    TEXT 2 97 98   TEXT 1 99   REPEAT 0 1   SEQUENCE 2
 """
 
 from __future__ import annotations
 
 from array import array
 from collections.abc import Iterable
-from enum import IntEnum, IntFlag
 from typing import TypeAlias
+
+from oc_backend.grammar.expressions import Op
 
 Expr: TypeAlias = bytes
 
 UNBOUNDED = 2**31 - 1
 LAST_CHAR = 0x10FFFF
-
-
-class Op(IntEnum):
-    CHARS = 0
-    TEXT = 1
-    SEQUENCE = 2
-    EITHER = 3
-    BOTH = 4
-    NEGATE = 5
-    REPEAT = 6
-    AHEAD = 7
-    AFTER = 8
-    STEPS = 9
-
-
-class Before(IntFlag):
-    """What lies just before a position. A word character is one of `[A-Za-z0-9_]`."""
-
-    START = 1
-    WORD = 2
-    NEWLINE = 4
-    OTHER = 8
 
 
 def _words(*words: int) -> bytes:
@@ -90,8 +73,8 @@ def ahead(rest: Expr) -> Expr:
     return rest + _words(Op.AHEAD)
 
 
-def after(before: Before) -> Expr:
-    """Matches no text, where one of these lies just before. `^` is `after(Before.START)`."""
+def after(before: int) -> Expr:
+    """Matches no text, where one of these flags of `Before` holds. `^` is `after(Before.START)`."""
     return _words(Op.AFTER, before)
 
 

@@ -1,77 +1,76 @@
+# A node is the number that an Interner gave to its key. The key starts with the node's `Op`:
+#
+#   CHARS     first, last, first, last, ...   one code point from sorted ranges that do not touch
+#   TEXT                                      only EMPTY; a longer literal is a sequence of CHARS
+#   SEQUENCE  head, tail                      the head is never itself a sequence
+#   EITHER    member, member, ...             sorted; with no members, it is NOTHING
+#   BOTH      member, member, ...             sorted
+#   NEGATE    body
+#   REPEAT    body, least, most
+#   AHEAD     body
+#   AFTER     before
+#   AT        body, before
+#   STEPS     the other fields of a `Progression`
+#
+# Making a node may move every key. So read a key through the accessors below, and keep no pointer into one.
+
 cimport cython
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+from libcpp.algorithm cimport upper_bound
 from libcpp.vector cimport vector
 
-from oc_backend.support.storage cimport Arena, Interner
+from oc_backend.grammar.facts cimport Facts, Move
+from oc_backend.grammar.progressions cimport Progression
+from oc_backend.support.storage cimport Arena, Interner, length_of, sequence_of
 
-cdef enum:  # expr.Op, then AT: an expression together with what lies before it
-    CHARS, TEXT, SEQUENCE, EITHER, BOTH, NEGATE, REPEAT, AHEAD, AFTER, STEPS, AT
 
-cdef enum:  # the first nodes
-    NOTHING, EMPTY, ANY_CHAR, ANYTHING
+cpdef enum Op:
+    CHARS
+    TEXT
+    SEQUENCE
+    EITHER
+    BOTH
+    NEGATE
+    REPEAT
+    AHEAD
+    AFTER
+    STEPS
+    AT  # in no program: an expression that looks back, together with what lies before it
 
-cdef enum:  # expr.Before
-    AT_START = 1
-    AT_WORD = 2
-    AT_NEWLINE = 4
-    AT_OTHER = 8
-    ANYWHERE = 15
+
+cpdef enum Before:
+    # What lies just before a position, as flags. A word character is one of [A-Za-z0-9_].
+    START = 1
+    WORD = 2
+    NEWLINE = 4
+    OTHER = 8
+
+
+cdef enum:  # The first nodes of every store.
+    NOTHING  # no text
+    EMPTY  # only the empty text
+    ANY_CHAR
+    ANYTHING
 
 cdef enum:
     LAST_CHAR = 0x10FFFF
-    VAST = 60  # the most room that is told apart
+    FIRST_SURROGATE = 0xD800  # No expression matches a surrogate.
+    LAST_SURROGATE = 0xDFFF
 
 
-cdef struct Move:
+cdef struct CharRange:
     int first
     int last
-    int target
-
-
-cdef struct Facts:
-    uint8_t nullable  # the places (AT_START, ...) where it matches the empty text
-    bint opaque  # its emptiness and lengths are known only once it is explored
-    bint looks_ahead
-    bint looks_back
-    bint live
-    bint wide  # some text of it may be other than ASCII
-    bint gapless  # it has every length from shortest to longest
-    int shortest
-    int longest
-    int depth
-    float room  # it has at least 2 ** room texts
-    Move* moves  # NULL until derived
-    int move_count
-    int effort  # of deriving them
-    uint8_t* lengths  # NULL until measured: whether it has a text of each length below `known`
-    int known
-    int period  # from `known - period` on, the lengths repeat
-    int index  # scratch for explorations
-
-
-cdef struct Progression:
-    # The rest of a number: `digits` more digits that spell one of first, first + step, ..., last.
-    int op
-    int digits
-    int scale
-    int point  # BEFORE_POINT, AT_POINT or AFTER_POINT
-    uint64_t first
-    uint64_t last
-    uint64_t step
-    uint64_t moduli[8]
-    uint64_t residues[8]  # of the digits already written
-
-cdef enum:
-    BEFORE_POINT, AT_POINT, AFTER_POINT
 
 
 @cython.final
 cdef class Expressions:
     cdef Interner nodes
-    cdef vector[Facts*] facts
-    cdef Arena arena
-    cdef vector[int] stack
-    cdef vector[int] key
+    cdef vector[Facts*] facts  # by node
+    cdef Arena arena  # owns the facts and all that they point to, which therefore never move
+    cdef vector[int] stack  # operands on their way to `gather`; each caller pops what it pushed
+    cdef vector[int] key  # scratch for a key of variable length
 
     cdef int add(self, const int* key, int length) except -1 nogil
     cdef int describe(self, int node, Facts* facts) except -1 nogil
@@ -86,3 +85,70 @@ cdef class Expressions:
     cdef int load(self, bytes program) except -1
     cdef int loosen(self, int node, int* least, int* most) except -1 nogil
     cdef size_t nbytes(self) noexcept nogil
+
+
+cdef inline int op_of(Expressions store, int node) noexcept nogil:
+    return sequence_of(&store.nodes, node)[0]
+
+
+cdef inline int head_of(Expressions store, int sequence) noexcept nogil:
+    return sequence_of(&store.nodes, sequence)[1]
+
+
+cdef inline int tail_of(Expressions store, int sequence) noexcept nogil:
+    return sequence_of(&store.nodes, sequence)[2]
+
+
+cdef inline int first_factor(Expressions store, int node) noexcept nogil:
+    # Any node can be read as a sequence: this, and then `other_factors`.
+    return head_of(store, node) if op_of(store, node) == SEQUENCE else node
+
+
+cdef inline int other_factors(Expressions store, int node) noexcept nogil:
+    return tail_of(store, node) if op_of(store, node) == SEQUENCE else EMPTY
+
+
+cdef inline int member_count(Expressions store, int node) noexcept nogil:
+    return length_of(&store.nodes, node) - 1
+
+
+cdef inline int member_of(Expressions store, int node, int index) noexcept nogil:
+    return sequence_of(&store.nodes, node)[1 + index]
+
+
+cdef inline int body_of(Expressions store, int node) noexcept nogil:
+    return sequence_of(&store.nodes, node)[1]
+
+
+cdef inline int least_of(Expressions store, int repeat) noexcept nogil:
+    return sequence_of(&store.nodes, repeat)[2]
+
+
+cdef inline int most_of(Expressions store, int repeat) noexcept nogil:
+    return sequence_of(&store.nodes, repeat)[3]
+
+
+cdef inline int before_of(Expressions store, int node) noexcept nogil:
+    return sequence_of(&store.nodes, node)[2 if op_of(store, node) == AT else 1]
+
+
+cdef inline int range_count(Expressions store, int chars) noexcept nogil:
+    return (length_of(&store.nodes, chars) - 1) // 2
+
+
+cdef inline CharRange range_of(Expressions store, int chars, int index) noexcept nogil:
+    cdef const int* ends = sequence_of(&store.nodes, chars) + 1
+    return CharRange(ends[2 * index], ends[2 * index + 1])
+
+
+cdef inline bint has_char(Expressions store, int chars, int code) noexcept nogil:
+    cdef int* ends = sequence_of(&store.nodes, chars) + 1
+    cdef int passed = upper_bound(ends, ends + 2 * range_count(store, chars), code) - ends
+    # The code lies in a range if it has passed that range's first end only, or is its last end.
+    return passed % 2 == 1 or (passed > 0 and ends[passed - 1] == code)
+
+
+cdef inline Progression progression_of(Expressions store, int steps) noexcept nogil:
+    cdef Progression rest
+    memcpy(&rest, sequence_of(&store.nodes, steps), sizeof(rest))
+    return rest

@@ -1,49 +1,45 @@
 """Hash-consed regular expressions: equal expressions are one node, and each node knows its own basic facts.
 
 The constructors keep a normal form (sequences nest to the right, unions are sorted sets), which is what keeps the
-number of derivatives finite. Nothing here locks: the owner does.
+number of derivatives finite. `expressions.pxd` shows how a node is laid out. Nothing here locks: the owner does.
 """
 
 cimport cython
 from libc.math cimport log2
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 from libcpp.algorithm cimport sort, unique
 from libcpp.utility cimport pair
 
-from oc_backend.support.storage cimport UNBOUNDED, allocate, intern, interner_bytes, length_of, sequence_of
+from oc_backend.grammar.facts cimport (
+    ANYWHERE, VAST, capped, describe_alternative, describe_chars, describe_repeat, describe_sequence, has_one_length,
+    inherit,
+)
+from oc_backend.grammar.progressions cimport MOST_MODULI, may_end_here, normalise
+from oc_backend.support.storage cimport UNBOUNDED, allocate, intern, interner_bytes
 
 from oc_backend.errors import LimitError
 
 cdef enum:
-    MOST_DEPTH = 4000  # derivatives recurse this deep on the C stack
-
-
-cdef inline int capped(int64_t length) noexcept nogil:
-    return <int>min(length, <int64_t>UNBOUNDED)
-
-
-cdef inline bint is_left_out(const Progression* rest, uint64_t value) noexcept nogil:
-    cdef int i
-    for i in range(8):
-        if rest.moduli[i] and value % rest.moduli[i] == (rest.moduli[i] - rest.residues[i]) % rest.moduli[i]:
-            return True
-    return False
+    MOST_DEPTH = 4000  # Derivatives recurse this deep on the C stack.
+    LONG_REPEAT = 8  # A shorter repeat makes too few states to be worth loosening.
 
 
 @cython.final
 cdef class Expressions:
+    """A store of nodes. Each constructor returns the node for its expression, and makes it if it is new."""
+
     def __cinit__(self):
-        cdef int[5] key
-        key[0] = EITHER
-        self.add(key, 1)
-        key[0] = TEXT
-        self.add(key, 1)
-        key[:] = [CHARS, 0, 0xD7FF, 0xE000, LAST_CHAR]
-        self.add(key, 5)
+        cdef int[1] nothing = [EITHER]
+        cdef int[1] empty = [TEXT]
+        cdef uint64_t[2] every_char = [0, LAST_CHAR]
+        self.add(nothing, 1)
+        self.add(empty, 1)
+        self.chars(every_char, 2)
         self.repeat(ANY_CHAR, 0, UNBOUNDED)
 
     cdef int add(self, const int* key, int length) except -1 nogil:
+        """The node with this key, which is in normal form and does not point into the store's own keys."""
         cdef int node = intern(&self.nodes, key, length)
         if <size_t>node == self.facts.size():
             self.facts.push_back(<Facts*>allocate(&self.arena, sizeof(Facts)))
@@ -53,70 +49,26 @@ cdef class Expressions:
         return node
 
     cdef int describe(self, int node, Facts* facts) except -1 nogil:
-        cdef int* key = sequence_of(&self.nodes, node)
-        cdef int op = key[0], length = length_of(&self.nodes, node), i, size = 0
-        cdef int operands = length - 1 if op in (SEQUENCE, EITHER, BOTH) else op in (NEGATE, REPEAT, AHEAD, AT)
-        cdef Facts* part
-        cdef Facts* tail
-        cdef Progression rest
-        facts.opaque = op in (BOTH, NEGATE, AHEAD, AFTER)
-        facts.looks_ahead, facts.looks_back = op == AHEAD, op == AFTER
-        for i in range(1, operands + 1):
-            part = self.facts[key[i]]
-            facts.opaque |= part.opaque
-            facts.wide |= part.wide
-            facts.looks_ahead |= part.looks_ahead
-            facts.looks_back |= part.looks_back
-            facts.depth = max(facts.depth, part.depth + (op != SEQUENCE or i == 1))
-        part = self.facts[key[1]] if operands else NULL
+        """Fill in the facts that a new node's syntax shows."""
+        cdef int op = op_of(self, node), i
         if op == TEXT:
             facts.nullable, facts.gapless = ANYWHERE, True
         elif op == CHARS:
-            for i in range(1, length, 2):
-                size += key[i + 1] - key[i] + 1
-            facts.shortest, facts.longest, facts.gapless, facts.room = 1, 1, True, log2(size)
-            facts.wide = key[length - 1] >= 0x80
+            describe_chars(facts, char_count(self, node), range_of(self, node, range_count(self, node) - 1).last)
         elif op == SEQUENCE:
-            tail = self.facts[key[2]]
-            facts.nullable, facts.gapless = part.nullable & tail.nullable, part.gapless and tail.gapless
-            facts.shortest = capped(<int64_t>part.shortest + tail.shortest)
-            facts.longest = capped(<int64_t>part.longest + tail.longest)
-            if part.shortest == part.longest or tail.shortest == tail.longest:
-                facts.room = part.room + tail.room
-            else:
-                facts.room = max(part.room, tail.room)
+            describe_sequence(facts, self.facts[head_of(self, node)], self.facts[tail_of(self, node)])
         elif op == EITHER:
             facts.shortest = UNBOUNDED
-            for i in range(1, length):
-                part = self.facts[key[i]]
-                facts.nullable |= part.nullable
-                facts.shortest, facts.longest = min(facts.shortest, part.shortest), max(facts.longest, part.longest)
-                facts.room = max(facts.room, part.room)
-        elif op == BOTH:
-            facts.nullable = ANYWHERE
-            for i in range(1, length):
-                facts.nullable &= self.facts[key[i]].nullable
-                facts.wide &= self.facts[key[i]].wide
-        elif op == NEGATE:
-            facts.nullable, facts.wide = ANYWHERE & ~part.nullable, True
+            for i in range(member_count(self, node)):
+                describe_alternative(facts, self.facts[member_of(self, node, i)])
         elif op == REPEAT:
-            facts.nullable = part.nullable if key[2] else ANYWHERE
-            facts.shortest = capped(<int64_t>part.shortest * key[2])
-            facts.longest = capped(<int64_t>part.longest * key[3])
-            facts.gapless = part.gapless and (part.shortest <= 1 or key[2] == key[3])
-            facts.room = part.room * key[3] if part.shortest == part.longest else part.room
-        elif op == AHEAD:
-            facts.nullable = part.nullable
-        elif op == AFTER:
-            facts.nullable = key[1]
-        elif op == AT:
-            facts.nullable = ANYWHERE if part.nullable & key[2] else 0
+            describe_repeat(facts, self.facts[body_of(self, node)], least_of(self, node), most_of(self, node))
+        elif op == STEPS:
+            describe_steps(facts, progression_of(self, node))
+        elif op == BOTH:
+            describe_intersection(self, node, facts)
         else:
-            memcpy(&rest, key, sizeof(rest))
-            if rest.first == 0 and rest.point != AT_POINT and rest.digits <= rest.scale:
-                facts.nullable = ANYWHERE
-            facts.shortest, facts.longest = not facts.nullable, rest.digits + 1
-            facts.room = 0 if rest.moduli[0] else log2((rest.last - rest.first) // rest.step + 1.0)
+            describe_condition(self, node, facts)
         facts.live = node != NOTHING and not facts.opaque
         if facts.opaque:
             facts.gapless, facts.room = False, 0
@@ -125,90 +77,77 @@ cdef class Expressions:
         return 0
 
     cdef int chars(self, const uint64_t* ends, size_t count) except -1 nogil:
+        """One code point from the ranges `first, last, first, last, ...`, which may overlap and be in any order."""
         cdef vector[pair[int, int]] ranges
-        cdef pair[int, int] span
         cdef size_t i
         cdef int first, last
         for i in range(0, count, 2):
             first, last = min(ends[i], <uint64_t>LAST_CHAR + 1), min(ends[i + 1], <uint64_t>LAST_CHAR)
-            if first <= min(last, 0xD7FF):
-                ranges.push_back(pair[int, int](first, min(last, 0xD7FF)))
-            if max(first, 0xE000) <= last:
-                ranges.push_back(pair[int, int](max(first, 0xE000), last))
+            if first <= min(last, FIRST_SURROGATE - 1):
+                ranges.push_back(pair[int, int](first, min(last, FIRST_SURROGATE - 1)))
+            if max(first, LAST_SURROGATE + 1) <= last:
+                ranges.push_back(pair[int, int](max(first, LAST_SURROGATE + 1), last))
         if ranges.empty():
             return NOTHING
         sort(ranges.begin(), ranges.end())
         self.key.assign(1, CHARS)
-        for span in ranges:
-            if self.key.size() > 1 and span.first <= self.key.back() + 1:
-                self.key[self.key.size() - 1] = max(self.key.back(), span.second)
+        for i in range(ranges.size()):
+            first, last = ranges[i].first, ranges[i].second
+            if i and first <= self.key.back() + 1:  # It touches the range before.
+                self.key[self.key.size() - 1] = max(self.key.back(), last)
             else:
-                self.key.push_back(span.first)
-                self.key.push_back(span.second)
+                self.key.push_back(first)
+                self.key.push_back(last)
         return self.add(self.key.data(), self.key.size())
 
     cdef int sequence(self, int head, int tail) except -1 nogil:
-        cdef size_t base = self.stack.size()
         cdef int[3] key
-        cdef int look
         if head == NOTHING or tail == NOTHING:
             return NOTHING
         if head == EMPTY or tail == EMPTY:
             return tail if head == EMPTY else head
-        if sequence_of(&self.nodes, head)[0] == SEQUENCE:
-            while sequence_of(&self.nodes, head)[0] == SEQUENCE:
-                self.stack.push_back(sequence_of(&self.nodes, head)[1])
-                head = sequence_of(&self.nodes, head)[2]
-            tail = self.sequence(head, tail)
-            while self.stack.size() > base:
-                head = self.stack.back()
-                self.stack.pop_back()
-                tail = self.sequence(head, tail)
-            return tail
-        if sequence_of(&self.nodes, head)[0] == AHEAD:  # Lookaheads in a row are one, or they would pile up.
-            look = sequence_of(&self.nodes, tail)[1] if sequence_of(&self.nodes, tail)[0] == SEQUENCE else tail
-            if sequence_of(&self.nodes, look)[0] == AHEAD:
-                tail = EMPTY if look == tail else sequence_of(&self.nodes, tail)[2]
-                self.stack.push_back(sequence_of(&self.nodes, head)[1])
-                self.stack.push_back(sequence_of(&self.nodes, look)[1])
-                return self.sequence(self.ahead(self.gather(BOTH, base)), tail)
+        if op_of(self, head) == SEQUENCE:
+            return nest_to_the_right(self, head, tail)
+        if op_of(self, head) == AHEAD and op_of(self, first_factor(self, tail)) == AHEAD:
+            return join_lookaheads(self, head, tail)
         key[:] = [SEQUENCE, head, tail]
         return self.add(key, 3)
 
     cdef int gather(self, int op, size_t base) except -1 nogil:
-        """The union or intersection of the nodes on the stack from `base` up, which it pops."""
-        cdef int neutral = NOTHING if op == EITHER else ANYTHING, node
-        cdef int* parts
+        """The union (EITHER) or intersection (BOTH) of the nodes on the stack from `base` up, which it pops."""
+        cdef int neutral = NOTHING if op == EITHER else ANYTHING
+        cdef int absorbing = ANYTHING if op == EITHER else NOTHING
+        cdef int node, i
         self.key.assign(1, op)
         while self.stack.size() > base:
             node = self.stack.back()
             self.stack.pop_back()
-            parts = sequence_of(&self.nodes, node)
-            if node == NOTHING + ANYTHING - neutral:
+            if node == absorbing:
                 self.stack.resize(base)
                 return node
-            if parts[0] == op:
-                self.key.insert(self.key.end(), parts + 1, parts + length_of(&self.nodes, node))
+            if op_of(self, node) == op:
+                for i in range(member_count(self, node)):
+                    self.key.push_back(member_of(self, node, i))
             elif node != neutral:
                 self.key.push_back(node)
-        if self.key.size() > 2:
-            sort(self.key.begin() + 1, self.key.end())
-            self.key.erase(unique(self.key.begin() + 1, self.key.end()), self.key.end())
-        if self.key.size() <= 2:
-            return self.key[1] if self.key.size() == 2 else neutral
+        if self.key.size() == 1:
+            return neutral
+        sort(self.key.begin() + 1, self.key.end())
+        self.key.erase(unique(self.key.begin() + 1, self.key.end()), self.key.end())
+        if self.key.size() == 2:  # One member is its own union.
+            return self.key.back()
         return self.add(self.key.data(), self.key.size())
 
     cdef int negate(self, int node) except -1 nogil:
         cdef int[2] key = [NEGATE, node]
         if node == NOTHING or node == ANYTHING:
-            return NOTHING + ANYTHING - node
-        if sequence_of(&self.nodes, node)[0] == NEGATE:
-            return sequence_of(&self.nodes, node)[1]
+            return ANYTHING if node == NOTHING else NOTHING
+        if op_of(self, node) == NEGATE:
+            return body_of(self, node)
         return self.add(key, 2)
 
     cdef int repeat(self, int node, int least, int most) except -1 nogil:
         cdef int[4] key
-        cdef int* inner = sequence_of(&self.nodes, node)
         if least > most or (node == NOTHING and least):
             return NOTHING
         if most == 0 or node == EMPTY or node == NOTHING:
@@ -216,11 +155,11 @@ cdef class Expressions:
         if least == 1 and most == 1:
             return node
         if self.facts[node].nullable == ANYWHERE and not self.facts[node].looks_ahead:
-            least = 0
-        if inner[0] == REPEAT and <int64_t>inner[2] * least < UNBOUNDED and (
-            inner[3] == UNBOUNDED or most == UNBOUNDED or <int64_t>inner[3] * most < UNBOUNDED
-        ) and (least == most or <int64_t>inner[2] * (least + 1) <= <int64_t>inner[3] * least + 1):
-            return self.repeat(inner[1], inner[2] * least, capped(<int64_t>inner[3] * most))
+            least = 0  # Empty rounds make up any count.
+        if op_of(self, node) == REPEAT and counts_multiply(least_of(self, node), most_of(self, node), least, most):
+            return self.repeat(
+                body_of(self, node), least_of(self, node) * least, capped(<int64_t>most_of(self, node) * most)
+            )
         key[:] = [REPEAT, node, least, most]
         return self.add(key, 4)
 
@@ -231,115 +170,212 @@ cdef class Expressions:
         return self.add(key, 2)
 
     cdef int at(self, int before, int node) except -1 nogil:
+        """The node at a position with this `Before`, which is recorded only if the node looks back."""
         cdef int[3] key = [AT, node, before]
         return self.add(key, 3) if self.facts[node].looks_back else node
 
     cdef int progression(self, Progression* rest) except -1 nogil:
-        cdef int _
-        # Non-multiples of eight moduli are never this far apart, so a longer run of them is endless.
-        for _ in range(256):
-            if rest.first > rest.last or not is_left_out(rest, rest.first):
-                break
-            if rest.last - rest.first < rest.step:
-                return NOTHING
-            rest.first += rest.step
-        if rest.first > rest.last or is_left_out(rest, rest.first):
+        if not normalise(rest):
             return NOTHING
         if rest.digits == 0:
             return EMPTY
-        rest.last -= (rest.last - rest.first) % rest.step
-        if rest.first == rest.last:
-            rest.step = 1
-            memset(rest.moduli, 0, sizeof(rest.moduli))
-            memset(rest.residues, 0, sizeof(rest.residues))
         self.key.resize(sizeof(Progression) // sizeof(int))
         memcpy(self.key.data(), rest, sizeof(Progression))
         return self.add(self.key.data(), self.key.size())
 
     cdef int load(self, bytes program) except -1:
         """The node for a program of `grammar.expr`, at the start of a text."""
-        cdef vector[uint64_t] words = vector[uint64_t](len(program) // 8)
-        cdef size_t at = 0, base, i
-        cdef uint64_t* word
-        cdef uint64_t[2] single
-        cdef int[2] key
-        cdef int node, op
-        cdef Progression rest
-        memcpy(words.data(), <const char*>program, words.size() * 8)
+        cdef vector[uint64_t] words = vector[uint64_t](len(program) // sizeof(uint64_t))
+        cdef const uint64_t* word = words.data()
+        cdef int node
+        memcpy(words.data(), <const char*>program, words.size() * sizeof(uint64_t))
         self.stack.clear()
-        while at < words.size():
-            word, op = &words[at], words[at]
-            base = self.stack.size() - (word[1] if op in (SEQUENCE, EITHER, BOTH) else op in (NEGATE, REPEAT, AHEAD))
-            node = EMPTY
-            at += 1 if op in (NEGATE, AHEAD) else 2
-            if op == CHARS:
-                node = self.chars(word + 2, word[1])
-                at += word[1]
-            elif op == TEXT:
-                for i in range(word[1]):
-                    single[0] = single[1] = word[1 + word[1] - i]
-                    node = self.sequence(self.chars(single, 2), node)
-                at += word[1]
-            elif op == SEQUENCE:
-                for i in range(word[1]):
-                    node = self.sequence(self.stack[base + word[1] - 1 - i], node)
-            elif op == EITHER or op == BOTH:
-                node = self.gather(op, base)
-            elif op == NEGATE:
-                node = self.negate(self.stack[base])
-            elif op == REPEAT:
-                node = self.repeat(self.stack[base], word[1], word[2])
-                at += 1
-            elif op == AHEAD:
-                node = self.ahead(self.stack[base])
-            elif op == AFTER:
-                key[:] = [AFTER, <int>word[1]]
-                node = self.add(key, 2)
-            else:
-                if word[6] > 8:
-                    raise LimitError("a number must avoid the multiples of more than 8 others")
-                memset(&rest, 0, sizeof(rest))
-                rest.op, rest.digits, rest.scale = STEPS, word[1], word[2]
-                rest.first, rest.last, rest.step = word[3], word[4], word[5]
-                for i in range(word[6]):
-                    rest.moduli[i] = word[7 + i]
-                node = self.progression(&rest)
-                at += 5 + word[6]
-            self.stack.resize(base)
+        while word < words.data() + words.size():
+            node = load_operator(self, &word)
             self.stack.push_back(node)
-        node = self.stack.back()
-        self.stack.clear()
-        return self.at(AT_START, node)
+        return self.at(START, pop(self))
 
     cdef int loosen(self, int node, int* least, int* most) except -1 nogil:
-        """Move the count of a pattern's one long repeat into the length bounds, where it makes no new states."""
-        cdef vector[int] parts
-        cdef int* key
-        cdef int i, loose = -1
+        """Move the count of a pattern's one long repeat into the length bounds, where it makes no new states.
+
+        So `#[0-9]{1,500}` becomes `#[0-9]*` with 2 to 501 code points. Any other node is returned as it is.
+        """
+        cdef vector[int] factors
         cdef Facts* facts = self.facts[node]
-        cdef int rest = node
-        if facts.opaque or facts.longest == UNBOUNDED:
+        cdef int rest = node, varying = -1, repeat, i
+        if facts.opaque or facts.longest == UNBOUNDED or node == EMPTY:
             return node
-        while sequence_of(&self.nodes, rest)[0] == SEQUENCE:
-            parts.push_back(sequence_of(&self.nodes, rest)[1])
-            rest = sequence_of(&self.nodes, rest)[2]
-        parts.push_back(rest)
-        for i in range(<int>parts.size()):
-            if self.facts[parts[i]].shortest != self.facts[parts[i]].longest or parts.size() == 1:
-                if loose >= 0:
+        while rest != EMPTY:
+            factors.push_back(first_factor(self, rest))
+            rest = other_factors(self, rest)
+        for i in range(<int>factors.size()):
+            if not has_one_length(self.facts[factors[i]]) or factors.size() == 1:
+                if varying >= 0:  # The whole length would not tell the count.
                     return node
-                loose = i
-        if loose < 0:
+                varying = i
+        if varying < 0:
             return node
-        key = sequence_of(&self.nodes, parts[loose])
-        if key[0] != REPEAT or key[3] < 8 or sequence_of(&self.nodes, key[1])[0] != CHARS:
+        repeat = factors[varying]
+        if op_of(self, repeat) != REPEAT or most_of(self, repeat) < LONG_REPEAT:
+            return node
+        if op_of(self, body_of(self, repeat)) != CHARS:
             return node
         least[0], most[0] = max(least[0], facts.shortest), min(most[0], facts.longest)
-        parts[loose] = self.repeat(key[1], 0, UNBOUNDED)
+        factors[varying] = self.repeat(body_of(self, repeat), 0, UNBOUNDED)
         node = EMPTY
-        for i in range(<int>parts.size() - 1, -1, -1):
-            node = self.sequence(parts[i], node)
+        for i in reversed(range(<int>factors.size())):
+            node = self.sequence(factors[i], node)
         return node
 
     cdef size_t nbytes(self) noexcept nogil:
-        return interner_bytes(&self.nodes) + 8 * self.facts.capacity() + self.arena.nbytes
+        return interner_bytes(&self.nodes) + sizeof(Facts*) * self.facts.capacity() + self.arena.nbytes
+
+
+cdef inline int pop(Expressions store) noexcept nogil:
+    cdef int node = store.stack.back()
+    store.stack.pop_back()
+    return node
+
+
+# The normal form
+
+cdef int nest_to_the_right(Expressions store, int head, int tail) except -1 nogil:
+    """`(a b) c` as `a (b c)`."""
+    cdef size_t base = store.stack.size()
+    while head != EMPTY:
+        store.stack.push_back(first_factor(store, head))
+        head = other_factors(store, head)
+    while store.stack.size() > base:
+        tail = store.sequence(pop(store), tail)
+    return tail
+
+
+cdef int join_lookaheads(Expressions store, int head, int tail) except -1 nogil:
+    """`(?=a) (?=b) c` as `(?=a&b) c`. A lookahead inside a repeat would otherwise pile up without end."""
+    cdef size_t base = store.stack.size()
+    cdef int rest = other_factors(store, tail)
+    store.stack.push_back(body_of(store, head))
+    store.stack.push_back(body_of(store, first_factor(store, tail)))
+    return store.sequence(store.ahead(store.gather(BOTH, base)), rest)
+
+
+cdef bint counts_multiply(int64_t inner_least, int64_t inner_most, int64_t least, int64_t most) noexcept nogil:
+    """Whether `(x{inner_least,inner_most}){least,most}` is one repeat of x, whose counts fit in an int."""
+    if inner_least * least >= UNBOUNDED:
+        return False
+    if inner_most != UNBOUNDED and most != UNBOUNDED and inner_most * most >= UNBOUNDED:
+        return False
+    # k rounds take k * inner_least to k * inner_most copies. The widest gap is between the two lowest k.
+    return least == most or inner_least * (least + 1) <= inner_most * least + 1
+
+
+# The facts that need more than the operands' facts
+
+cdef int char_count(Expressions store, int chars) noexcept nogil:
+    cdef int count = 0, i
+    for i in range(range_count(store, chars)):
+        count += range_of(store, chars, i).last - range_of(store, chars, i).first + 1
+    return count
+
+
+cdef void describe_steps(Facts* facts, Progression rest) noexcept nogil:
+    facts.nullable = ANYWHERE if may_end_here(&rest) else 0
+    facts.shortest = 0 if facts.nullable else 1
+    facts.longest = rest.digits + 1  # and the point
+    facts.room = 0 if rest.moduli[0] else log2((rest.last - rest.first) // rest.step + 1.0)
+
+
+cdef void describe_intersection(Expressions store, int node, Facts* facts) noexcept nogil:
+    cdef Facts* member
+    cdef bint all_wide = True
+    cdef int i
+    facts.opaque, facts.nullable = True, ANYWHERE
+    for i in range(member_count(store, node)):
+        member = store.facts[member_of(store, node, i)]
+        inherit(facts, member, 1)
+        facts.nullable &= member.nullable
+        all_wide &= member.wide
+    facts.wide = all_wide
+
+
+cdef void describe_condition(Expressions store, int node, Facts* facts) noexcept nogil:
+    """For AFTER, AHEAD, NEGATE and AT."""
+    cdef int op = op_of(store, node)
+    cdef Facts* body
+    facts.opaque = True
+    if op == AFTER:
+        facts.nullable, facts.looks_back = before_of(store, node), True
+        return
+    body = store.facts[body_of(store, node)]
+    inherit(facts, body, 1)
+    if op == AHEAD:
+        facts.nullable, facts.looks_ahead = body.nullable, True
+    elif op == NEGATE:
+        facts.nullable, facts.wide = ANYWHERE & ~body.nullable, True
+    else:
+        facts.nullable = ANYWHERE if body.nullable & before_of(store, node) else 0
+
+
+# Reading a program, whose words `grammar.expr` lays out
+
+cdef inline uint64_t next_word(const uint64_t** word) noexcept:
+    word[0] += 1
+    return word[0][-1]
+
+
+cdef int load_operator(Expressions store, const uint64_t** word) except -1:
+    """The node for the operator at `word`, which moves past it. The operator's operands are popped from the stack."""
+    cdef int op = next_word(word), node = EMPTY, least
+    cdef uint64_t count, _
+    cdef int[2] key
+    if op == CHARS:
+        count = next_word(word)
+        word[0] += count
+        return store.chars(word[0] - count, count)
+    if op == TEXT:
+        return load_text(store, word)
+    if op == SEQUENCE:
+        for _ in range(next_word(word)):
+            node = store.sequence(pop(store), node)
+        return node
+    if op == EITHER or op == BOTH:
+        return store.gather(op, store.stack.size() - next_word(word))
+    if op == NEGATE:
+        return store.negate(pop(store))
+    if op == REPEAT:
+        least = next_word(word)
+        return store.repeat(pop(store), least, next_word(word))
+    if op == AHEAD:
+        return store.ahead(pop(store))
+    if op == AFTER:
+        key[:] = [AFTER, <int>next_word(word)]
+        return store.add(key, 2)
+    return load_steps(store, word)
+
+
+cdef int load_text(Expressions store, const uint64_t** word) except -1:
+    cdef int length = next_word(word), node = EMPTY, i
+    cdef uint64_t[2] only
+    for i in reversed(range(length)):
+        only[0] = only[1] = word[0][i]
+        node = store.sequence(store.chars(only, 2), node)
+    word[0] += length
+    return node
+
+
+cdef int load_steps(Expressions store, const uint64_t** word) except -1:
+    cdef Progression rest
+    cdef uint64_t moduli, i
+    memset(&rest, 0, sizeof(rest))
+    rest.op = STEPS
+    rest.digits = next_word(word)
+    rest.scale = next_word(word)
+    rest.first = next_word(word)
+    rest.last = next_word(word)
+    rest.step = next_word(word)
+    moduli = next_word(word)
+    if moduli > MOST_MODULI:
+        raise LimitError(f"a number must avoid the multiples of more than {<int>MOST_MODULI} others")
+    for i in range(moduli):
+        rest.moduli[i] = next_word(word)
+    return store.progression(&rest)

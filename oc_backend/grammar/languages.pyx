@@ -5,7 +5,8 @@ from libc.math cimport log2
 from libcpp.vector cimport vector
 
 from oc_backend.grammar.derivatives cimport derive
-from oc_backend.grammar.expressions cimport NOTHING, Expressions, Facts, Move
+from oc_backend.grammar.expressions cimport NOTHING, Expressions
+from oc_backend.grammar.facts cimport Facts, Move
 from oc_backend.grammar.lengths cimport explore, fits, settle
 from oc_backend.support.storage cimport UNBOUNDED
 
@@ -13,7 +14,20 @@ from heapq import heappop, heappush
 
 from oc_backend.errors import LimitError
 
-cdef size_t STORE_BYTES = 32 << 20
+cdef enum:
+    STORE_BYTES = 32 << 20
+    LOADED_ENTRY_BYTES = 100  # what Python takes for an entry of each dict, roughly
+    SETTLED_ENTRY_BYTES = 300
+    INEXHAUSTIBLE_BITS = 32
+    LONGEST_SAMPLE = 64  # code points that `is_inexhaustible` follows
+
+
+cdef struct Language:
+    # An expression under length bounds, as `lengths.settle` leaves it.
+    int node  # NOTHING if it has no text
+    int least
+    int most
+    int work
 
 
 @cython.final
@@ -21,8 +35,9 @@ cdef class Store:
     """The GIL guards it: no question runs Python code while it changes the expressions."""
 
     cdef Expressions expressions
-    cdef dict loaded
-    cdef dict settled
+    cdef dict loaded  # each program's node
+    cdef dict settled  # for each node, bounds and limit on states, an index into `languages`
+    cdef vector[Language] languages
     cdef size_t key_bytes
 
     def __cinit__(self):
@@ -34,24 +49,32 @@ cdef class Store:
         node = self.loaded.get(expression)
         if node is None:
             node = self.loaded[expression] = self.expressions.load(expression)
-            self.key_bytes += len(expression) + 100
+            self.key_bytes += len(expression) + LOADED_ENTRY_BYTES
         return node
 
-    cdef tuple find(self, bytes expression, int least, int most, object limits):
-        cdef int node = self.load(expression), work
-        key = (node, least, most, limits.automaton_states)
-        found = self.settled.get(key)
-        if found is None:
-            node = settle(self.expressions, node, &least, &most, &work, limits)
-            found = self.settled[key] = (node, least, most, work)
-            self.key_bytes += 300
+    cdef Language language(self, bytes expression, int least, int most, object limits):
+        cdef Language found = Language(self.load(expression), least, most, 0)
+        key = (found.node, least, most, limits.automaton_states)
+        index = self.settled.get(key)
+        if index is not None:
+            return self.languages[index]
+        found.node = settle(self.expressions, found.node, &found.least, &found.most, &found.work, limits)
+        self.languages.push_back(found)
+        self.settled[key] = self.languages.size() - 1
+        self.key_bytes += SETTLED_ENTRY_BYTES
         return found
+
+    cdef bint can_end(self, int node, int least, int most, int written) noexcept:
+        """Whether a text within the bounds can be finished from a settled node, after `written` code points."""
+        cdef Facts* facts = self.expressions.facts[node]
+        return facts.live and fits(facts, least - written, most if most == UNBOUNDED else most - written)
 
 
 cdef Store current = Store()
 
 
 cdef Store shared():
+    """The store for one question, which keeps it to the end even if another thread renews `current`."""
     global current
     if current.expressions.nbytes() + current.key_bytes > STORE_BYTES:
         current = Store()
@@ -60,33 +83,35 @@ cdef Store shared():
 
 def is_empty(bytes expression not None, limits, int least=0, int most=UNBOUNDED):
     """Whether no text of `least` to `most` code points matches."""
-    return shared().find(expression, least, most, limits)[0] == NOTHING
+    return shared().language(expression, least, most, limits).node == NOTHING
 
 
 def cost(bytes expression not None, limits, int least=0, int most=UNBOUNDED):
     """What deciding `is_empty` counts toward `compile_work`."""
-    return shared().find(expression, least, most, limits)[3]
+    return shared().language(expression, least, most, limits).work
+
+
+cdef int target_after(const Facts* facts, int code) noexcept:
+    cdef int low = 0, high = facts.move_count, middle
+    while low < high:
+        middle = (low + high) // 2
+        if facts.moves[middle].last < code:
+            low = middle + 1
+        else:
+            high = middle
+    return facts.moves[low].target if low < facts.move_count and facts.moves[low].first <= code else NOTHING
 
 
 def matches(bytes expression not None, str text not None, limits):
     cdef Store store = shared()
-    cdef int node = store.load(expression), low, high, middle
-    cdef size_t before = store.expressions.nbytes(), most = limits.table_bytes
+    cdef int node = store.load(expression)
+    cdef size_t most_bytes = store.expressions.nbytes() + max(<size_t>limits.table_bytes, <size_t>8 * STORE_BYTES)
     cdef Py_UCS4 code
-    cdef Facts* facts
     for code in text:
-        facts = derive(store.expressions, node)
-        low, high = 0, facts.move_count
-        while low < high:
-            middle = (low + high) // 2
-            if facts.moves[middle].last < <int>code:
-                low = middle + 1
-            else:
-                high = middle
-        if low == facts.move_count or facts.moves[low].first > <int>code:
+        node = target_after(derive(store.expressions, node), code)
+        if node == NOTHING:
             return False
-        node = facts.moves[low].target
-        if store.expressions.nbytes() - before > max(most, 8 * STORE_BYTES):
+        if store.expressions.nbytes() > most_bytes:
             raise limits.exceeded("table_bytes", hint="Simplify the pattern")
     return store.expressions.facts[node].nullable != 0
 
@@ -97,7 +122,7 @@ def is_endless(bytes expression not None, limits):
     cdef vector[int] nodes
     cdef int node
     try:
-        explore(store.expressions, store.find(expression, 0, UNBOUNDED, limits)[0], True, &nodes, limits)
+        explore(store.expressions, store.language(expression, 0, UNBOUNDED, limits).node, True, &nodes, limits)
     except LimitError:
         return False
     for node in nodes:
@@ -106,72 +131,93 @@ def is_endless(bytes expression not None, limits):
     return True
 
 
+cdef inline int width_of(Move move) noexcept:
+    return move.last - move.first + 1
+
+
 def is_inexhaustible(bytes expression not None, limits, int least=0, int most=UNBOUNDED):
     """Whether it is known that at least 2 ** 32 texts of `least` to `most` code points match."""
     cdef Store store = shared()
-    cdef int node, i
+    cdef Language language = store.language(expression, least, most, limits)
+    cdef int node = language.node, written, i
     cdef double bits = 0
     cdef Facts* facts
-    cdef Facts* target
-    cdef Move move, best
-    node, least, most, _ = store.find(expression, least, most, limits)
-    facts = store.expressions.facts[node]
-    if node == NOTHING or (most == UNBOUNDED and facts.longest == UNBOUNDED):
-        return node != NOTHING
-    for _step in range(64):  # Follow the widest move that can still end in time.
+    cdef Move move, widest
+    if node == NOTHING:
+        return False
+    if language.most == UNBOUNDED and store.expressions.facts[node].longest == UNBOUNDED:
+        return True
+    for written in range(1, LONGEST_SAMPLE + 1):  # Count the texts along the widest moves that can end in time.
         facts = derive(store.expressions, node)
-        least, most, best = max(least - 1, 0), most - (most != UNBOUNDED), Move(0, -1, NOTHING)
+        widest = Move(first=0, last=-1, target=NOTHING)
         for i in range(facts.move_count):
             move = facts.moves[i]
-            target = store.expressions.facts[move.target]
-            if move.last - move.first > best.last - best.first and target.live and fits(target, least, most):
-                best = move
-        if best.target == NOTHING:
+            if width_of(move) > width_of(widest) and store.can_end(move.target, language.least, language.most, written):
+                widest = move
+        if widest.target == NOTHING:
             return False
-        node = best.target
-        bits += log2(best.last - best.first + 1)
-        if bits >= 32:
+        node = widest.target
+        bits += log2(width_of(widest))
+        if bits >= INEXHAUSTIBLE_BITS:
             return True
     return False
+
+
+@cython.final
+@cython.internal
+@cython.trashcan(True)
+cdef class Prefixes:
+    """The texts made of the parent's first text and one character of `move`. Without a parent, the empty text."""
+
+    cdef Prefixes parent
+    cdef Move move
+    cdef int length
+
+    cdef Prefixes others(self):
+        """All but the first."""
+        return prefixes(self.parent, Move(self.move.first + 1, self.move.last, self.move.target), self.length)
+
+    cdef str first(self):
+        cdef Prefixes part = self
+        chars = []
+        while part.parent is not None:
+            chars.append(chr(part.move.first))
+            part = part.parent
+        return "".join(reversed(chars))
+
+
+cdef Prefixes prefixes(Prefixes parent, Move move, int length):
+    cdef Prefixes made = Prefixes.__new__(Prefixes)
+    made.parent, made.move, made.length = parent, move, length
+    return made
 
 
 def examples(bytes expression not None, Py_ssize_t count, limits, int least=0, int most=UNBOUNDED):
     """Up to `count` matching texts of `least` to `most` code points, and all of them if there are fewer."""
     cdef Store store = shared()
-    cdef int node, length, code, last, i
-    cdef Py_ssize_t work = 0, most_work = limits.compile_work
+    cdef Language language = store.language(expression, least, most, limits)
+    cdef Py_ssize_t turn = 0, most_turns = limits.compile_work, shortest
+    cdef Prefixes group
     cdef Facts* facts
-    cdef Facts* target
     cdef Move move
-    node, least, most, _ = store.find(expression, least, most, limits)
+    cdef int length, i
     found = []
-    # Prefixes by their shortest completion, longer ones first. Each stands for a range of last characters.
-    prefixes = [] if node == NOTHING else [(0, 0, 0, node, 0, 0, None)]
-    while prefixes and len(found) < count:
-        rank, depth, _, node, code, last, path = heappop(prefixes)
-        length = -depth
-        work += 1
-        if work > most_work:
+    # A heap, by the length of the shortest text that the prefixes lead to. Longer prefixes come first, then older ones.
+    waiting = [] if language.node == NOTHING else [(0, 0, 0, 0, prefixes(None, Move(0, 0, language.node), 0))]
+    while waiting and len(found) < count:
+        shortest, _, _, _, group = heappop(waiting)
+        turn += 1
+        if turn > most_turns:
             raise limits.exceeded("compile_work", hint="Ask for fewer or shorter distinct strings")
-        if code < last:
-            heappush(prefixes, (rank, depth, (work, -1), node, code + 1, last, path))
-        if length:
-            path = (chr(code), path)
-        facts = derive(store.expressions, node)
-        if facts.nullable and length >= least:
-            found.append(spelled(path))
-        for i in range(facts.move_count if length < most else 0):
+        if width_of(group.move) > 1:
+            heappush(waiting, (shortest, -group.length, turn, -1, group.others()))
+        facts = derive(store.expressions, group.move.target)
+        if facts.nullable and group.length >= language.least:
+            found.append(group.first())
+        length = group.length + 1
+        for i in range(facts.move_count):
             move = facts.moves[i]
-            target = store.expressions.facts[move.target]
-            if target.live and fits(target, least - length - 1, most if most == UNBOUNDED else most - length - 1):
-                rank = max(least, length + 1 + <long>target.shortest)
-                heappush(prefixes, (rank, depth - 1, (work, i), move.target, move.first, move.last, path))
+            if store.can_end(move.target, language.least, language.most, length):
+                shortest = max(language.least, length + <Py_ssize_t>store.expressions.facts[move.target].shortest)
+                heappush(waiting, (shortest, -length, turn, i, prefixes(group, move, length)))
     return found
-
-
-cdef str spelled(tuple path):
-    chars = []
-    while path is not None:
-        code, path = path
-        chars.append(code)
-    return "".join(reversed(chars))

@@ -1,20 +1,25 @@
 from libcpp.vector cimport vector
 
-from oc_backend.grammar.expressions cimport Expressions, Facts
+from oc_backend.grammar.expressions cimport Expressions
+from oc_backend.grammar.facts cimport Facts
+
+
+cdef inline bint has_length(const Facts* facts, int length) noexcept nogil:
+    # Whether a measured node has a text of exactly this many code points.
+    if length >= facts.known:
+        length = facts.known - facts.period + (length - facts.known) % facts.period
+    return facts.lengths[length]
 
 
 cdef inline bint fits(const Facts* facts, int least, int most) noexcept nogil:
     # Whether a live node has a text of least to most code points. `settle` has measured it if that is needed.
-    cdef int length, i
+    cdef int extra
     if most < facts.shortest or least > facts.longest:
         return False
     if least <= facts.shortest or most >= facts.longest or facts.gapless:
         return True
-    for i in range(min(most - least, facts.known) + 1):
-        length = least + i
-        if length >= facts.known:
-            length = facts.known - facts.period + (length - facts.known) % facts.period
-        if facts.lengths[length]:
+    for extra in range(min(most - least, facts.known) + 1):  # Any more would only repeat these.
+        if has_length(facts, least + extra):
             return True
     return False
 

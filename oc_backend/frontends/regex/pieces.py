@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from oc_backend.frontends.regex.charsets import WORD, Ranges, complement
 from oc_backend.grammar import expr
-from oc_backend.grammar.expr import ANYTHING, EMPTY, UNBOUNDED, Before, Expr
+from oc_backend.grammar.expr import ANYTHING, EMPTY, UNBOUNDED, Expr
+from oc_backend.grammar.expressions import Before
 
 _DEEPEST_ANCHOR = 16  # One that lies deeper stays an assertion, which is slower and just as exact.
 

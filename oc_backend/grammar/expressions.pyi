@@ -1,0 +1,24 @@
+from enum import IntFlag
+from typing import final
+
+class Op(IntFlag):
+    CHARS = 0
+    TEXT = 1
+    SEQUENCE = 2
+    EITHER = 3
+    BOTH = 4
+    NEGATE = 5
+    REPEAT = 6
+    AHEAD = 7
+    AFTER = 8
+    STEPS = 9
+    AT = 10
+
+class Before(IntFlag):
+    START = 1
+    WORD = 2
+    NEWLINE = 4
+    OTHER = 8
+
+@final
+class Expressions: ...
