@@ -1,7 +1,7 @@
-from enum import IntFlag
+from enum import IntEnum
 from typing import final
 
-class Op(IntFlag):
+class Op(IntEnum):
     CHARS = 0
     TEXT = 1
     SEQUENCE = 2
@@ -14,7 +14,7 @@ class Op(IntFlag):
     STEPS = 9
     AT = 10
 
-class Before(IntFlag):
+class Before(IntEnum):
     START = 1
     WORD = 2
     NEWLINE = 4

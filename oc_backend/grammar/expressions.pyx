@@ -319,8 +319,9 @@ cdef void describe_condition(Expressions store, int node, Facts* facts) noexcept
 # Reading a program, whose words `grammar.expr` lays out
 
 cdef inline uint64_t next_word(const uint64_t** word) noexcept:
+    cdef uint64_t value = word[0][0]
     word[0] += 1
-    return word[0][-1]
+    return value
 
 
 cdef int load_operator(Expressions store, const uint64_t** word) except -1:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from oc_backend.frontends.ebnf import gbnf
 from oc_backend.frontends.ebnf.drawing import draw
-from oc_backend.frontends.ebnf.lark import LarkReader, Schemas
-from oc_backend.frontends.ebnf.reader import Source
+from oc_backend.frontends.ebnf.lark import Lark, Schemas
+from oc_backend.frontends.ebnf.dialect import Source
 from oc_backend.frontends.ebnf.tree import fold
 from oc_backend.frontends.json_starts import check_json_starts
 from oc_backend.frontends.wiring import Wiring
@@ -26,6 +26,6 @@ def lower(text: str, limits: Limits, schemas: Schemas | None = None) -> Grammar:
 def add(wiring: Wiring, text: str, schemas: Schemas | None) -> int:
     """Add the text's rules to a grammar under construction, and return the one that it starts with."""
     source = Source(text, wiring)
-    reader = gbnf.GbnfReader(source) if gbnf.is_gbnf(source.text) else LarkReader(source, schemas)
-    root = source.read(reader)
+    dialect = gbnf.Gbnf(source) if gbnf.is_gbnf(source.text) else Lark(source, schemas)
+    root = source.read(dialect)
     return draw(wiring, fold(source.rules, root, wiring), root)

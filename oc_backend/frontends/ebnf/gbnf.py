@@ -7,7 +7,7 @@ from typing import Any
 
 from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.ebnf import tree
-from oc_backend.frontends.ebnf.reader import Reader
+from oc_backend.frontends.ebnf.dialect import Dialect
 from oc_backend.frontends.ebnf.tree import Applied, Call, Dispatch, Lexeme, Node, Task, Tokens
 from oc_backend.frontends.wiring import brief
 from oc_backend.grammar import expr
@@ -42,7 +42,7 @@ def is_gbnf(text: str) -> bool:
     return bool(_FIRST_HEAD.match(text))
 
 
-class GbnfReader(Reader):
+class Gbnf(Dialect):
     space = re.compile(r"(?:\s++|(?:#|//)[^\n]*+)*+")
 
     def grammar(self) -> Task[str]:

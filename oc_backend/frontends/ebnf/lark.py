@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 from oc_backend.errors import ConstraintError, UnsupportedError
 from oc_backend.frontends.ebnf import tree
 from oc_backend.frontends.ebnf.common import COMMON
-from oc_backend.frontends.ebnf.reader import Reader, Source
+from oc_backend.frontends.ebnf.dialect import Dialect, Source
 from oc_backend.frontends.ebnf.tree import Applied, Call, Embedded, Lexeme, Node, Task
 from oc_backend.frontends.wiring import brief
 from oc_backend.grammar import expr
@@ -50,7 +50,7 @@ def _is_terminal(name: str) -> bool:
     return name.lstrip("_")[:1].isupper()
 
 
-class LarkReader(Reader):
+class Lark(Dialect):
     space = re.compile(rf"(?:[^\S\n]++|\\[ \t]*+\n|{_COMMENT})*+")
 
     def __init__(self, source: Source, schemas: Schemas | None, scope: str = "", pads: bool | None = None) -> None:
@@ -364,7 +364,7 @@ class LarkReader(Reader):
             source.descend()
             self.require("{")
             scope = f"{source.at} {len(source.rules)} "
-            root = yield LarkReader(source, self.schemas, scope, self.pads or None).grammar()
+            root = yield Lark(source, self.schemas, scope, self.pads or None).grammar()
             self.require("}")
             source.depth -= 1
             return Call(root)

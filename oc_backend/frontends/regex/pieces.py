@@ -38,11 +38,12 @@ END = Piece(expr.ahead(EMPTY), 0, 0, asserts=True, anchored=True)
 LINE_START = _assertion(expr.after(Before.START | Before.NEWLINE))
 LINE_END = _assertion(expr.ahead(expr.optional(expr.sequence(expr.text("\n"), ANYTHING))))
 
+_EVERY_BEFORE = sum(Before)
 _WORD = expr.chars(WORD)
 _WORD_AHEAD = expr.ahead(expr.sequence(_WORD, ANYTHING))
 _NO_WORD_AHEAD = expr.ahead(expr.optional(expr.sequence(expr.chars(complement(WORD)), ANYTHING)))
 _WORD_BEHIND = expr.after(Before.WORD)
-_NO_WORD_BEHIND = expr.after(~Before.WORD)
+_NO_WORD_BEHIND = expr.after(_EVERY_BEFORE - Before.WORD)
 BOUNDARY, NO_BOUNDARY = (
     _assertion(expr.either(expr.sequence(_WORD_BEHIND, one), expr.sequence(_NO_WORD_BEHIND, other)))
     for one, other in ((_NO_WORD_AHEAD, _WORD_AHEAD), (_WORD_AHEAD, _NO_WORD_AHEAD))
@@ -100,7 +101,7 @@ def look_behind(earlier: list[Piece], outside: Piece | None, body: Piece, negate
     """
     if body.expression in _BEHIND:
         before = _BEHIND[body.expression]
-        earlier.append(_assertion(expr.after(~before if negated else before)))
+        earlier.append(_assertion(expr.after(_EVERY_BEFORE - before if negated else before)))
         return True
     if body.asserts:
         return False

@@ -27,6 +27,13 @@ NAME.2: /[a-z]+/i
         ('start: "::=" "a"i ["b"] "0".."3"~2..3', ["::=A01", "::=ab123"], ["::=a4"]),
         ('start: list{"a"}\nlist{x}: x ("," x)*', ["a,a"], ["a,"]),
         ('start: "x=" %json {"type": "array", "uniqueItems": true}', ["x=[1,2]"], ["x=[1,1]"]),
+        ('start: %regex {"substring_chunks": ["ab", "c", "d"]} "."', [".", "abc.", "cd."], ["bc.", "abd."]),
+        ('start: %regex {"substring_chars": "añb"}', ["", "ñb", "añ"], ["ab"]),
+        ('start: A %lark {\nstart: A+\nA: "y"\n} A\nA: "x"', ["xyyx"], ["xxx", "yyy"]),
+        ('start: head "!"\nhead[lazy]: /.*/ "end"', ["an end!"], ["end end!"]),
+        ('root ::= head "!"\nhead[lazy] ::= [a-z]+ "."', ["ab.!"], ["a.b.!"]),
+        ('root ::= word "!"\nword[max_chars=3] ::= [a-zé]+', ["aéb!"], ["abcd!", "!"]),
+        ('root ::= TagDispatch(("<n>", n), excludes=("no"))\nn ::= [0-9] ";"', ["a<n>1;b<n>2;"], ["<n>x", "a no"]),
     ],
 )
 def test_examples(compiler, text, accept, reject):

@@ -36,9 +36,9 @@ class Source:
         wiring.spend(self.text.count("\n") // 8)
         self._lines = [0, *(found.end() for found in re.finditer("\n", self.text))]
 
-    def read(self, reader: Reader) -> str:
+    def read(self, dialect: Dialect) -> str:
         """Read the whole text, and return the name of the root."""
-        root = tree.run(reader.grammar())
+        root = tree.run(dialect.grammar())
         if self.at < len(self.text):
             raise self.expected("a rule")
         return root
@@ -70,7 +70,7 @@ class Source:
             raise self.wiring.limits.exceeded("nesting", self.where())
 
 
-class Reader(ABC):
+class Dialect(ABC):
     """Reads one grammar. Its names carry `scope` in the table of rules, since Lark grammars nest."""
 
     space: ClassVar[re.Pattern[str]]
