@@ -82,9 +82,14 @@ cdef class Expressions:
     cdef int ahead(self, int node) except -1 nogil
     cdef int at(self, int before, int node) except -1 nogil
     cdef int progression(self, Progression* rest) except -1 nogil
-    cdef int load(self, bytes program) except -1
     cdef int loosen(self, int node, int* least, int* most) except -1 nogil
     cdef size_t nbytes(self) noexcept nogil
+
+
+cdef inline int pop(Expressions store) noexcept nogil:
+    cdef int node = store.stack.back()
+    store.stack.pop_back()
+    return node
 
 
 cdef inline int op_of(Expressions store, int node) noexcept nogil:

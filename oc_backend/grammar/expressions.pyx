@@ -7,7 +7,6 @@ number of derivatives finite. `expressions.pxd` shows how a node is laid out. No
 cimport cython
 from libc.math cimport log2
 from libc.stdint cimport int64_t
-from libc.string cimport memset
 from libcpp.algorithm cimport sort, unique
 from libcpp.utility cimport pair
 
@@ -15,7 +14,7 @@ from oc_backend.grammar.facts cimport (
     ANYWHERE, VAST, capped, describe_alternative, describe_chars, describe_repeat, describe_sequence, has_one_length,
     inherit,
 )
-from oc_backend.grammar.progressions cimport MOST_MODULI, may_end_here, normalise
+from oc_backend.grammar.progressions cimport may_end_here, normalise
 from oc_backend.support.storage cimport UNBOUNDED, allocate, intern, interner_bytes
 
 from oc_backend.errors import LimitError
@@ -183,18 +182,6 @@ cdef class Expressions:
         memcpy(self.key.data(), rest, sizeof(Progression))
         return self.add(self.key.data(), self.key.size())
 
-    cdef int load(self, bytes program) except -1:
-        """The node for a program of `grammar.expr`, at the start of a text."""
-        cdef vector[uint64_t] words = vector[uint64_t](len(program) // sizeof(uint64_t))
-        cdef const uint64_t* word = words.data()
-        cdef int node
-        memcpy(words.data(), <const char*>program, words.size() * sizeof(uint64_t))
-        self.stack.clear()
-        while word < words.data() + words.size():
-            node = load_operator(self, &word)
-            self.stack.push_back(node)
-        return self.at(START, pop(self))
-
     cdef int loosen(self, int node, int* least, int* most) except -1 nogil:
         """Move the count of a pattern's one long repeat into the length bounds, where it makes no new states.
 
@@ -229,12 +216,6 @@ cdef class Expressions:
 
     cdef size_t nbytes(self) noexcept nogil:
         return interner_bytes(&self.nodes) + sizeof(Facts*) * self.facts.capacity() + self.arena.nbytes
-
-
-cdef inline int pop(Expressions store) noexcept nogil:
-    cdef int node = store.stack.back()
-    store.stack.pop_back()
-    return node
 
 
 # The normal form
@@ -314,69 +295,3 @@ cdef void describe_condition(Expressions store, int node, Facts* facts) noexcept
         facts.nullable, facts.wide = ANYWHERE & ~body.nullable, True
     else:
         facts.nullable = ANYWHERE if body.nullable & before_of(store, node) else 0
-
-
-# Reading a program, whose words `grammar.expr` lays out
-
-cdef inline uint64_t next_word(const uint64_t** word) noexcept:
-    cdef uint64_t value = word[0][0]
-    word[0] += 1
-    return value
-
-
-cdef int load_operator(Expressions store, const uint64_t** word) except -1:
-    """The node for the operator at `word`, which moves past it. The operator's operands are popped from the stack."""
-    cdef int op = next_word(word), node = EMPTY, least
-    cdef uint64_t count, _
-    cdef int[2] key
-    if op == CHARS:
-        count = next_word(word)
-        word[0] += count
-        return store.chars(word[0] - count, count)
-    if op == TEXT:
-        return load_text(store, word)
-    if op == SEQUENCE:
-        for _ in range(next_word(word)):
-            node = store.sequence(pop(store), node)
-        return node
-    if op == EITHER or op == BOTH:
-        return store.gather(op, store.stack.size() - next_word(word))
-    if op == NEGATE:
-        return store.negate(pop(store))
-    if op == REPEAT:
-        least = next_word(word)
-        return store.repeat(pop(store), least, next_word(word))
-    if op == AHEAD:
-        return store.ahead(pop(store))
-    if op == AFTER:
-        key[:] = [AFTER, <int>next_word(word)]
-        return store.add(key, 2)
-    return load_steps(store, word)
-
-
-cdef int load_text(Expressions store, const uint64_t** word) except -1:
-    cdef int length = next_word(word), node = EMPTY, i
-    cdef uint64_t[2] only
-    for i in reversed(range(length)):
-        only[0] = only[1] = word[0][i]
-        node = store.sequence(store.chars(only, 2), node)
-    word[0] += length
-    return node
-
-
-cdef int load_steps(Expressions store, const uint64_t** word) except -1:
-    cdef Progression rest
-    cdef uint64_t moduli, i
-    memset(&rest, 0, sizeof(rest))
-    rest.op = STEPS
-    rest.digits = next_word(word)
-    rest.scale = next_word(word)
-    rest.first = next_word(word)
-    rest.last = next_word(word)
-    rest.step = next_word(word)
-    moduli = next_word(word)
-    if moduli > MOST_MODULI:
-        raise LimitError(f"a number must avoid the multiples of more than {<int>MOST_MODULI} others")
-    for i in range(moduli):
-        rest.moduli[i] = next_word(word)
-    return store.progression(&rest)

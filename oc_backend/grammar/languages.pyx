@@ -8,6 +8,7 @@ from oc_backend.grammar.derivatives cimport derive
 from oc_backend.grammar.expressions cimport NOTHING, Expressions
 from oc_backend.grammar.facts cimport Facts, Move
 from oc_backend.grammar.lengths cimport explore, fits, settle
+from oc_backend.grammar.programs cimport load_program
 from oc_backend.support.storage cimport UNBOUNDED
 
 from heapq import heappop, heappush
@@ -48,7 +49,7 @@ cdef class Store:
     cdef int load(self, bytes expression) except -1:
         node = self.loaded.get(expression)
         if node is None:
-            node = self.loaded[expression] = self.expressions.load(expression)
+            node = self.loaded[expression] = load_program(self.expressions, expression)
             self.key_bytes += len(expression) + LOADED_ENTRY_BYTES
         return node
 
