@@ -15,7 +15,7 @@ from oc_backend.grammar import expr
 from oc_backend.grammar.expr import UNBOUNDED, Expr
 from oc_backend.grammar.form import SKIP, Grammar
 from oc_backend.grammar.terminals import Role
-from oc_backend.limits import Limits
+from oc_backend.limits import Limits, Work
 
 Token = int | str
 
@@ -42,12 +42,7 @@ class Wiring:
     def __init__(self, limits: Limits) -> None:
         self.grammar = Grammar()
         self.limits = limits
-        self._work_left = limits.compile_work
-
-    def spend(self, steps: int) -> None:
-        self._work_left -= steps
-        if self._work_left < 0:
-            raise self.limits.exceeded("compile_work", hint="Make the constraint smaller")
+        self.spend = Work(limits, "Make the constraint smaller").spend
 
     def step(self, source: int, symbol: int) -> int:
         """A new state, reached by reading the symbol."""
@@ -122,11 +117,12 @@ class Wiring:
         return after
 
     def dispatch(
-        self, source: int, triggers: Collection[str], excludes: Collection[str], loop: bool, target: int
+        self, source: int, triggers: Collection[str], excludes: Collection[str], loop: bool, target: int, roles: int = 0
     ) -> tuple[dict[str, int], int]:
         """Free text up to the first trigger: the state after each trigger, and the state where its content must end.
 
-        The text and the trigger are apart because only the trigger may be written as a special token.
+        The text and the trigger are apart because only the trigger may be written as a special token. `roles` are the
+        free text's.
         """
         grammar = self.grammar
         forbidden = {*triggers, *excludes}
@@ -150,9 +146,9 @@ class Wiring:
             self.spend(len(free) // 64 + sum(map(len, endings)))
             if endings:
                 spoilt = expr.sequence(expr.ANYTHING, expr.either(*map(expr.text, sorted(endings))))
-                idle = self.step(hub, grammar.pattern(expr.both(free, expr.negate(spoilt))))
+                idle = self.step(hub, grammar.pattern(expr.both(free, expr.negate(spoilt)), roles=roles))
             else:
-                idle = self.step(hub, grammar.pattern(free))
+                idle = self.step(hub, grammar.pattern(free, roles=roles))
                 grammar.edge(idle, SKIP, target)
             after |= self.branch(idle, group)
         return after, hub if loop else target

@@ -15,6 +15,7 @@ from oc_backend.core.tokens.trie cimport BROKEN, byte_class
 from oc_backend.grammar.derivatives cimport derive
 from oc_backend.grammar.expressions cimport CHARS, EITHER, EMPTY, NOTHING, REPEAT, SEQUENCE, STEPS, TEXT, Move
 from oc_backend.grammar.lengths cimport settle
+from oc_backend.grammar.programs cimport load_program
 from oc_backend.support.storage cimport (
     RELEASE, acquire, add_byte, allocate, atomic_store, fill_bytes, intern, interner_bytes, keep, length_of,
     sequence_of,
@@ -203,7 +204,7 @@ cdef class Lexicon:
         pattern.least, pattern.most = lexeme.least, lexeme.most
         acquire(&self.lock)
         try:
-            node = self.expressions.load(expression)
+            node = load_program(self.expressions, expression)
             if encoding != AS_TEXT:
                 node = self.expressions.loosen(node, &pattern.least, &pattern.most)
             if self.expressions.facts[node].opaque or pattern.least:  # It may be explored, which can take a while.

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from oc_backend.frontends.ebnf import gbnf
+from oc_backend.frontends.ebnf.dialect import Source
 from oc_backend.frontends.ebnf.drawing import draw
 from oc_backend.frontends.ebnf.lark import Lark, Schemas
-from oc_backend.frontends.ebnf.dialect import Source
 from oc_backend.frontends.ebnf.tree import fold
 from oc_backend.frontends.json_starts import check_json_starts
 from oc_backend.frontends.wiring import Wiring

@@ -10,7 +10,7 @@ from oc_backend.errors import MalformedError, UnsupportedError
 from oc_backend.frontends.regex import charsets
 from oc_backend.frontends.regex.charsets import Ranges, complement, difference, union
 from oc_backend.grammar.expr import LAST_CHAR
-from oc_backend.limits import Limits
+from oc_backend.limits import Limits, Work
 
 _PROPERTY_WORK = 10_000  # Looking a property up reads every code point.
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
@@ -41,7 +41,7 @@ class Scanner:
         self.limits = limits
         self.at = 0
         self.flags = ""
-        self.work = limits.compile_work
+        self.work = Work(limits, "Shorten the pattern")
         self.properties: set[str] = set()
 
     def place(self, at: int) -> str:
@@ -58,10 +58,8 @@ class Scanner:
     def backreference(self, at: int) -> UnsupportedError:
         return self.unsupported("backreferences cannot be enforced", at, "Write out each text that may be repeated")
 
-    def spend(self, work: int) -> None:
-        self.work -= work
-        if self.work < 0:
-            raise self.limits.exceeded("compile_work", self.place(self.at), "Shorten the pattern")
+    def spend(self, steps: int) -> None:
+        self.work.spend(steps, self.place(self.at) if steps > self.work.left else "")
 
     def take(self, literal: str) -> bool:
         found = self.pattern.startswith(literal, self.at)
