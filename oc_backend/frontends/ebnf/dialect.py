@@ -17,7 +17,7 @@ from oc_backend.grammar import expr
 from oc_backend.grammar.expr import UNBOUNDED
 from oc_backend.grammar.operands import looks_around
 
-_BRACES = re.compile(r"\{\s*+(\d*+)\s*+(,?)\s*+(\d*+)\s*+\}", re.ASCII)
+_BRACES = re.compile(r"\{\s*+(\d*+)\s*+(,?)\s*+(-1|\d*+)\s*+\}", re.ASCII)
 _TOKEN = re.compile(r"<[^<>\s]++>")
 _TOKEN_IDS = re.compile(r"<\[(\^?)(\*|\d{1,9}(?:-\d{1,9})?(?:,\d{1,9}(?:-\d{1,9})?)*+)\]>", re.ASCII)
 _FINAL_ANCHOR = re.compile(r"(?:[^\\$]|\\.|\$(?!\Z))*+\$", re.DOTALL)
@@ -143,7 +143,7 @@ class Dialect(ABC):
                 if not found or not (found[1] or found[3]) or (found[3] and not found[2]):
                     raise source.malformed("a count is written {n}, {m,}, {,n} or {m,n}", at)
                 least = self.count(found[1] or "0")
-                most = self.count(found[3]) if found[3] else UNBOUNDED if found[2] else least
+                most = self.count(found[3]) if found[3] not in ("", "-1") else UNBOUNDED if found[2] else least
                 part = self.counted(part, least, most, at)
             else:
                 return part

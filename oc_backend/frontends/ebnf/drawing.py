@@ -13,6 +13,7 @@ from oc_backend.frontends.ebnf.tree import (
     Node,
     Repeat,
     Rule,
+    Spelling,
     Tokens,
     Words,
 )
@@ -41,6 +42,8 @@ def draw(wiring: Wiring, rules: dict[str, Rule], root: str) -> int:
                 if name not in symbols:
                     symbols[name] = new_rule(*rules[name])
                 return symbols[name]
+            case Spelling(text):
+                return wiring.literal(text)
             case Words(words):
                 return grammar.words(words)
             case Tokens(tokens, exclude):

@@ -78,7 +78,7 @@ class Gbnf(Dialect):
             source.wiring.spend(1)
             part: Node
             if char == '"':
-                part = tree.literal(self.string())
+                part = tree.written(self.string())
             elif char == "[":
                 part = self.char_class()
             elif char == "|":

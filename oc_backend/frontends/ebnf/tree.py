@@ -6,6 +6,7 @@ repeats, the rules that hold only those, and rules that call themselves only fir
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Generator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -24,6 +25,7 @@ _DEEPEST = 64
 _LARGEST_COPY = 1 << 16
 _COPIED_BYTES = 1 << 23
 _MANY_WORDS = 256
+_MARKER = re.compile(r'<[^\s<>]{1,64}>|[\[\]\u25c1\uff5c][^\s"\[\]]{1,64}[\[\]\u25b7\uff5c]')
 
 
 def run(task: Task[T]) -> T:
@@ -48,6 +50,13 @@ class Lexeme(NamedTuple):
 
 class Words(NamedTuple):
     words: Sequence[str]
+
+
+class Spelling(NamedTuple):
+    """A literal that may spell a special token. It stays a terminal of its own, where that token is allowed."""
+
+    text: str
+    spells: bool = True
 
 
 class Tokens(NamedTuple):
@@ -96,7 +105,7 @@ class Dispatch(NamedTuple):
     over_tokens: bool
 
 
-Node: TypeAlias = Lexeme | Words | Tokens | Call | Embedded | Chain | Choice | Repeat | Applied | Dispatch
+Node: TypeAlias = Lexeme | Spelling | Words | Tokens | Call | Embedded | Chain | Choice | Repeat | Applied | Dispatch
 
 
 class Rule(NamedTuple):
@@ -110,6 +119,10 @@ NOTHING = Lexeme(expr.NOTHING)
 
 def literal(text: str) -> Lexeme:
     return Lexeme(expr.text(text), 0, text) if text else EMPTY
+
+
+def written(text: str) -> Node:
+    return Spelling(text) if _MARKER.search(text) else literal(text)
 
 
 def _foldable(node: Node) -> bool:
@@ -174,8 +187,9 @@ def fold(rules: dict[str, Rule], root: str, wiring: Wiring) -> dict[str, Rule]:
 
 
 class _Folder:
-    def __init__(self, rules: dict[str, Rule], wiring: Wiring) -> None:
+    def __init__(self, rules: dict[str, Rule], wiring: Wiring, as_text: bool = False) -> None:
         self.rules = rules
+        self.as_text = as_text
         self.wiring = wiring
         self.folded: dict[str, Rule] = {}
         self.started: set[str] = set()
@@ -205,7 +219,9 @@ class _Folder:
             elif type(node) is Repeat:
                 node = repeat((yield self.each([node.part]))[0], node.least, node.most)
             elif type(node) is Applied:
-                node = self.applied(node, (yield self.each(node.parts)))
+                node = self.applied(node, (yield _Folder(self.rules, self.wiring, True).each(node.parts)))
+            elif type(node) is Spelling and self.as_text:
+                node = literal(node.text)
             elif type(node) is Dispatch:
                 yield self.each([call for _, call in node.rules])
             done.append(node)

@@ -23,6 +23,7 @@ NAME.2: /[a-z]+/i
         ('root ::= root "a" | root | x\nx ::= x x | ""', ["", "aa"], ["b"]),
         ('\ufeffroot ::= a-b\r\na-b ::= "start: x"\r\n', ["start: x"], [""]),
         ('root ::= ("(" root ")" | "a"){1000}', ["a" * 1000], ["a" * 999]),
+        ("root ::= [0-9]{2, -1}", ["12", "12345"], ["1"]),
         (LARK_SUMS, ['-1.5 + ( Ab+"x\\"" )'], ["1 +", "a b"]),
         ('start: "::=" "a"i ["b"] "0".."3"~2..3', ["::=A01", "::=ab123"], ["::=a4"]),
         ('start: list{"a"}\nlist{x}: x ("," x)*', ["a,a"], ["a,"]),
@@ -39,6 +40,14 @@ NAME.2: /[a-z]+/i
 def test_examples(compiler, text, accept, reject):
     for constraint in on_every_machine(compiler.grammar(text)):
         check_texts(constraint, accept, reject)
+
+
+def test_a_literal_names_the_special_token_that_it_spells():
+    vocabulary = oc.Vocabulary([b"<eos>", b"</think>", b"<pad>", b"a", b"!"], eos_ids=[0], special_ids=[0, 1, 2])
+    guide = oc.Compiler(vocabulary).grammar('root ::= [a<>/]* "</think>" [^!]* "!"').guide()
+    assert list(guide.allowed_tokens()) == [1, 3]
+    assert guide.advance(1)
+    assert list(guide.allowed_tokens()) == [3, 4]
 
 
 def test_useless_rules_leave_no_dead_end(compiler):
