@@ -1,4 +1,4 @@
-"""Builds the Cython modules. OC_SANITIZE=1 adds AddressSanitizer and UBSan."""
+"""Builds the Cython modules. OC_SANITIZE=1 adds AddressSanitizer, UBSan and the assertions."""
 
 import os
 import platform
@@ -8,7 +8,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if os.environ.get("OC_SANITIZE") else []
-OPTIMISE = ["-O1", "-g1", "-D_GLIBCXX_SANITIZE_VECTOR"] if SANITIZE else ["-O3", "-g0"]
+OPTIMISE = ["-O1", "-g1", "-D_GLIBCXX_SANITIZE_VECTOR"] if SANITIZE else ["-O3", "-g0", "-DCYTHON_WITHOUT_ASSERTIONS"]
 # Row loops get an AVX2 clone that the loader picks at run time, so the wheel stays portable.
 CAN_CLONE = platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc"
 SIMD = '__attribute__((target_clones("avx2","default")))' if CAN_CLONE else ""
@@ -20,7 +20,7 @@ def extension(source: Path) -> Extension:
         [str(source)],
         language="c++",
         define_macros=[("OC_SIMD", SIMD)],
-        extra_compile_args=["-std=c++17", *OPTIMISE, *SANITIZE],
+        extra_compile_args=["-std=c++17", "-Wno-unused", *OPTIMISE, *SANITIZE],
         extra_link_args=SANITIZE,
     )
 

@@ -1,6 +1,7 @@
-"""Deliberately simple matchers that share nothing with the core, and a driver that compares whole masks with them.
+"""Deliberately simple matchers, and a driver that compares whole masks with them.
 
-A matcher has `is_prefix(text)` and `is_whole(text)`, over bytes.
+A matcher has `is_prefix(text)` and `is_whole(text)`, over bytes. `Listed` and `ContextFree` share nothing with the
+core. `ByBytes` is the core's own reader, so it checks tables, recipes and plans, and not the language.
 """
 
 from functools import cache

@@ -20,7 +20,8 @@ from oc_backend.grammar.expressions cimport (
 )
 from oc_backend.grammar.facts cimport ANYWHERE, Move
 from oc_backend.grammar.progressions cimport Progression, take_character
-from oc_backend.support.storage cimport UNBOUNDED, keep, mix
+from oc_backend.support.arena cimport keep
+from oc_backend.support.integers cimport UNBOUNDED, mix
 
 from oc_backend.errors import LimitError
 

@@ -22,7 +22,8 @@ from libcpp.vector cimport vector
 
 from oc_backend.grammar.facts cimport Facts, Move
 from oc_backend.grammar.progressions cimport Progression
-from oc_backend.support.storage cimport Arena, Interner, length_of, sequence_of
+from oc_backend.support.arena cimport Arena
+from oc_backend.support.interner cimport Interner, length_of, sequence_of
 
 
 cpdef enum Op:

@@ -15,7 +15,9 @@ from oc_backend.grammar.facts cimport (
     inherit,
 )
 from oc_backend.grammar.progressions cimport may_end_here, normalise
-from oc_backend.support.storage cimport UNBOUNDED, allocate, intern, interner_bytes
+from oc_backend.support.arena cimport allocate
+from oc_backend.support.integers cimport UNBOUNDED
+from oc_backend.support.interner cimport intern, interner_bytes
 
 from oc_backend.errors import LimitError
 

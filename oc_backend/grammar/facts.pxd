@@ -6,7 +6,7 @@
 from libc.math cimport log2
 from libc.stdint cimport int64_t, uint8_t
 
-from oc_backend.support.storage cimport UNBOUNDED
+from oc_backend.support.integers cimport UNBOUNDED
 
 cdef enum:
     ANYWHERE = 0b1111  # every flag of `Before`

@@ -21,12 +21,14 @@ SKIP = -1
 
 
 class Check(NamedTuple):
-    """A stateful rule on the value that ends just before the terminal that carries it."""
+    """One use of a stateful rule, with the arguments that this rule takes."""
 
-    rule: str  # "uniqueItems", "notEqual" or "notMemberOf"
-    where: str
+    rule: str  # its name in `core.rules.registry`
+    where: str  # for messages; if empty, the origin of the grammar rule around it
     source: str = ""  # the key of the captured property
-    slot: int = -1
+    slot: int = -1  # of an import
+    table: int = -1  # of an object
+    allows_point_zero: bool = False
 
 
 class Grammar:

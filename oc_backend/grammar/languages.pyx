@@ -9,7 +9,7 @@ from oc_backend.grammar.expressions cimport NOTHING, Expressions
 from oc_backend.grammar.facts cimport Facts, Move
 from oc_backend.grammar.lengths cimport explore, fits, settle
 from oc_backend.grammar.programs cimport load_program
-from oc_backend.support.storage cimport UNBOUNDED
+from oc_backend.support.integers cimport UNBOUNDED
 
 from heapq import heappop, heappush
 

@@ -14,7 +14,9 @@ from libcpp.utility cimport pair
 from oc_backend.grammar.derivatives cimport derive
 from oc_backend.grammar.expressions cimport NOTHING
 from oc_backend.grammar.facts cimport VAST
-from oc_backend.support.storage cimport UNBOUNDED, Interner, allocate, intern, length_of, sequence_of
+from oc_backend.support.arena cimport allocate
+from oc_backend.support.integers cimport UNBOUNDED
+from oc_backend.support.interner cimport Interner, intern, length_of, sequence_of
 
 cdef enum:  # How much of each kind of work counts as one of `Limits.automaton_states`,
     SIZE_PER_STATE = 64  # moves, and words of keys

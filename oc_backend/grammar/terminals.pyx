@@ -6,7 +6,7 @@ The enums are in the .pxd, for Python and Cython alike.
 
 cimport cython
 
-from oc_backend.support.storage cimport UNBOUNDED
+from oc_backend.support.integers cimport UNBOUNDED
 
 
 cdef class Lexeme:

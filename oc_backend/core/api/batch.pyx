@@ -1,4 +1,6 @@
-"""Fills or advances a whole batch of guides in one call, without the GIL.
+"""Fills or advances a whole batch of guides in one call.
+
+Filling runs without the GIL. Advancing keeps it, as a token takes less time than getting it back could.
 
 Threads take guides from one counter, and the caller is one of them. Handing work to the pool costs as much as dozens of
 warm masks, so a small batch stays with the caller.
@@ -12,7 +14,8 @@ from libcpp.vector cimport vector
 
 from oc_backend.core.api.guide cimport Guide
 from oc_backend.core.api.rows cimport open_rows, row_at
-from oc_backend.support.storage cimport RELEASE, atomic_add
+from oc_backend.core.masking.plan cimport write_plan
+from oc_backend.support.locks cimport RELEASE, atomic_add
 
 from oc_backend.core.api import pool
 from oc_backend.errors import ConstraintError
@@ -26,15 +29,15 @@ cdef struct Job:
     int draft_count
     int skipped  # leading rows and drafts that the constraint does not cover
     int row  # the one being written, within the job
-    size_t token_count
+    size_t token_count  # the guide's, which it is rewound to
 
 
 cdef int run(Guide guide, Job* job, const int* drafts, const Py_buffer* view, Py_ssize_t first_row) except -1 nogil:
     """Write the guide's rows from `job.row` on, and leave `job.row` at the first that allows everything."""
     while True:
-        guide.write(row_at(view, first_row + job.row))
+        write_plan(guide.make_plan(), row_at(view, first_row + job.row), guide.words)
         job.row += 1
-        if job.row > job.draft_count or drafts[job.row - 1] < 0 or guide.masker.is_stop(drafts[job.row - 1]):
+        if job.row > job.draft_count or drafts[job.row - 1] < 0 or guide.planner.is_stop(drafts[job.row - 1]):
             break
         if not guide.take(drafts[job.row - 1]):
             break
@@ -48,8 +51,8 @@ cdef class Batch:
     cdef vector[Job] jobs
     cdef vector[int] drafts
     cdef Py_buffer view
-    cdef int stride
-    cdef size_t taken
+    cdef int stride  # rows for each guide
+    cdef size_t taken  # jobs that some thread has begun; atomic
 
     cdef void allow_rest(self, size_t number) noexcept nogil:
         cdef int row
@@ -62,9 +65,9 @@ cdef class Batch:
         cdef Job* job = &self.jobs[number]
         cdef Guide guide = <Guide>job.guide
         guide.rewind(job.token_count)
-        guide.masker.fill_stops(row_at(&self.view, number * self.stride + job.row))
+        write_plan(guide.planner.plan_stops(), row_at(&self.view, number * self.stride + job.row), guide.words)
         if job.row:
-            guide.doubted_at = job.token_count + job.row - job.skipped + 1
+            guide.failed_draft_at = job.token_count + job.row - job.skipped
         else:
             guide.fail(error)
         job.row += 1
@@ -93,7 +96,7 @@ cdef class Batch:
                 self.recover(number, error)
 
     cdef int add(self, Guide guide, drafts, int skipped) except -1:
-        cdef Job job = Job(NULL, self.drafts.size(), 0, skipped, skipped, 0)
+        cdef Job job = Job(NULL, self.drafts.size(), draft_count=0, skipped=skipped, row=skipped, token_count=0)
         if skipped < 0:
             raise ValueError(f"a constraint cannot start at row {skipped}")
         for token in drafts:
@@ -105,7 +108,7 @@ cdef class Batch:
                 raise ValueError(f"the bitmask must have {guide.words} words in a row, not {self.view.shape[1]}")
             guide.enter()
             self.guides.append(guide)
-            job.guide, job.token_count, guide.doubted_at = <PyObject*>guide, guide.tokens.size(), 0
+            job.guide, job.token_count, guide.failed_draft_at = <PyObject*>guide, guide.tokens.size(), -1
         self.jobs.push_back(job)
         return 0
 

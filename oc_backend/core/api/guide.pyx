@@ -3,12 +3,15 @@
 cimport cython
 from cpython.buffer cimport PyBuffer_Release
 from cpython.number cimport PyNumber_Index
+from libc.stdint cimport uint32_t
 
+from oc_backend.core.api.rows cimport open_rows, row_at
+from oc_backend.core.masking.plan cimport write_plan
 from oc_backend.core.masking.probing cimport explain, forced_bytes
 from oc_backend.core.masking.program cimport Program
-from oc_backend.core.api.rows cimport open_rows, row_at
-from oc_backend.core.tokens.trie cimport IS_TEXT
-from oc_backend.support.storage cimport acquire
+from oc_backend.core.masking.reader cimport save, unwind
+from oc_backend.core.tokens.trie cimport is_text
+from oc_backend.support.locks cimport acquire
 
 from oc_backend.errors import ConstraintError
 from oc_backend.core.masking.refusal import Refusal
@@ -18,7 +21,7 @@ cdef size_t LEAST_GROWTH = 16 << 20  # of the tables, before a guide replays its
 
 cdef int attach(Guide self, Reader reader, stops) except -1:
     cdef size_t budget = reader.program.limits.table_bytes
-    self.reader, self.masker = reader, Masker(reader, stops)
+    self.reader, self.planner = reader, Planner(reader, stops)
     self.move_at = 2 * max(budget, reader.program.tables.size()) + LEAST_GROWTH
     return 0
 
@@ -27,7 +30,7 @@ cdef int move(Guide self) except -1:
     """Replay the tokens on the newest tables, so that a long output cannot pin and grow old ones without end."""
     cdef vector[int] tokens = self.tokens
     cdef int token
-    attach(self, Reader(self.load()), self.masker.stops)
+    attach(self, Reader(self.load()), self.planner.stops)
     self.tokens.clear()
     self.finished_at = 0
     with nogil:
@@ -38,10 +41,10 @@ cdef int move(Guide self) except -1:
 
 cdef int fill(Guide self, uint32_t* row) except -1:
     try:
-        self.write(row)
+        write_plan(self.make_plan(), row, self.words)
     except ConstraintError as error:
         self.fail(error)
-        self.masker.fill_stops(row)
+        write_plan(self.planner.plan_stops(), row, self.words)
     return 0
 
 
@@ -51,6 +54,7 @@ def start(load, stop_ids):
     cdef Program program = load()
     tokens = program.tables.tokens
     guide.load, guide.size, guide.words = load, tokens.size, tokens.words
+    guide.failed_draft_at = -1
     stops = tokens.vocabulary.eos_ids if stop_ids is None else [guide.token_id(token) for token in stop_ids]
     if not stops:
         raise ValueError("stop_ids is empty, so the output could never end")
@@ -86,34 +90,33 @@ cdef class Guide:
 
     cdef int take(self, int token) except -1 nogil:
         """Commit the token if it is allowed. After an error, `rewind`."""
-        cdef bint allowed, stops = self.masker.is_stop(token)
+        cdef bint allowed, stops = self.planner.is_stop(token)
         if self.error is not None or (self.finished_at and not stops):
             return False
         self.reader.work = 0
-        self.reader.mark()
+        save(self.reader)
         acquire(&self.reader.program.lock)
         try:
-            allowed = self.finished_at or self.masker.read(token)
+            allowed = self.finished_at or self.planner.read(token)
         finally:
             self.reader.program.lock.unlock()
         if not allowed:
-            self.reader.back(self.tokens.size())
+            unwind(self.reader, self.tokens.size())
             return False
         self.tokens.push_back(token)
         if stops and not self.finished_at:
             self.finished_at = self.tokens.size()
         return True
 
-    cdef int write(self, uint32_t* row) except -1 nogil:
-        """Write the mask. After an error, `rewind`."""
+    cdef Plan* make_plan(self) except NULL nogil:
+        """The plan of its mask, which is good until the next one. After an error, `rewind`."""
         if self.finished_at or self.error is not None:
-            self.masker.fill_stops(row)
-            return 0
-        return self.masker.fill(row)
+            return self.planner.plan_stops()
+        return self.planner.make_plan()
 
     cdef void rewind(self, size_t count) noexcept nogil:
         """Keep only the first `count` tokens."""
-        self.reader.back(count)
+        unwind(self.reader, count)
         self.tokens.erase(self.tokens.begin() + count, self.tokens.end())
         if self.finished_at > count:
             self.finished_at = 0
@@ -125,7 +128,7 @@ cdef class Guide:
 
     cdef int commit(self, int token) except -1:
         cdef vector[uint32_t] row
-        if self.doubted_at == self.tokens.size() + 1:  # The token may have been drawn from a failed draft's row.
+        if self.failed_draft_at == <Py_ssize_t>self.tokens.size():  # The token may have been drawn from that row.
             row.resize(self.words)
             fill(self, row.data())
         try:
@@ -200,11 +203,11 @@ cdef class Guide:
         cdef Guide twin = Guide.__new__(Guide)
         self.enter()
         try:
-            attach(twin, self.reader.copy(), self.masker.stops)
+            attach(twin, self.reader.copy(), self.planner.stops)
         finally:
             self.busy = False
         twin.load, twin.size, twin.words, twin.error = self.load, self.size, self.words, self.error
-        twin.tokens, twin.finished_at, twin.doubted_at = self.tokens, self.finished_at, self.doubted_at
+        twin.tokens, twin.finished_at, twin.failed_draft_at = self.tokens, self.finished_at, self.failed_draft_at
         return twin
 
     def is_accepting(self):
@@ -213,7 +216,7 @@ cdef class Guide:
         cdef int stop
         self.enter()
         try:
-            for stop in self.masker.stops:
+            for stop in self.planner.stops:
                 if self.take(stop):
                     return True
         except ConstraintError:
@@ -243,11 +246,11 @@ cdef class Guide:
         if self.error is not None or self.finished_at:
             return Refusal("finished" if self.error is None else "failed")
         tokens = self.reader.program.tables.tokens
-        if not self.masker.is_stop(number) and not tokens.traits[number] & IS_TEXT:
+        if not self.planner.is_stop(number) and not is_text(tokens, number):
             return Refusal("special")
         self.enter()
         try:
-            return explain(self.reader, None if self.masker.is_stop(number) else tokens.vocabulary.tokens[number])
+            return explain(self.reader, None if self.planner.is_stop(number) else tokens.vocabulary.tokens[number])
         finally:
             self.busy = False
 
@@ -258,7 +261,7 @@ cdef class Guide:
 
     @property
     def stop_ids(self):
-        return tuple(self.masker.stops)
+        return tuple(self.planner.stops)
 
     @property
     def vocabulary_size(self):

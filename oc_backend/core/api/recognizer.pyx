@@ -3,10 +3,11 @@
 cimport cython
 from libc.stdint cimport uint8_t
 
+from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.probing cimport allowed_bytes, explain, forced_bytes
 from oc_backend.core.masking.program cimport Program
-from oc_backend.core.masking.reader cimport Reader
-from oc_backend.support.storage cimport acquire
+from oc_backend.core.masking.reader cimport ANY_ROLE, Reader, save, unwind
+from oc_backend.support.locks cimport acquire
 
 
 @cython.final
@@ -27,7 +28,7 @@ cdef bytes as_bytes(chunk):
 cdef class Recognizer:
     """Follows one text, chunk by chunk. Get one from `Constraint.recognizer()`."""
 
-    cdef Reader reader  # it has one mark for each chunk
+    cdef Reader reader  # it has one save point for each chunk
     cdef Checkpoint place
     cdef bint busy
 
@@ -43,19 +44,19 @@ cdef class Recognizer:
 
     cdef str read(self, bytes chunk):
         cdef const uint8_t* data = chunk
-        cdef size_t count = self.reader.marks.size(), length = len(chunk)
+        cdef size_t count = self.reader.saved.size(), length = len(chunk)
         cdef str status = "rejected"
         acquire(&self.reader.program.lock)
         try:
-            self.reader.mark()
-            alive = self.reader.read(data, length, 0)
+            save(self.reader)
+            alive = self.reader.read(data, length, ANY_ROLE)
             self.reader.work = 0  # However long the chunk, only looking ahead from its end is one step.
-            if alive and self.reader.is_live():
+            if alive and is_live(self.reader):
                 status = "accepting" if self.reader.accepts() else "live"
             return status
         finally:
             if status == "rejected":
-                self.reader.back(count)
+                unwind(self.reader, count)
             self.reader.program.charge()
             self.reader.program.lock.unlock()
 
@@ -90,7 +91,7 @@ cdef class Recognizer:
                 theirs = theirs.before
         self.enter()
         try:
-            self.reader.back(ours.depth)
+            unwind(self.reader, ours.depth)
             for chunk in reversed(chunks):
                 self.read(chunk)
             self.place = checkpoint

@@ -1,8 +1,8 @@
 """Turns expressions over code points into automata over bytes, one state at a time.
 
 A state is a phase of the encoding and the ranges of code points that are still open, each with the expression that
-follows it. Ranges are kept relative to the bytes read so far, so most partial characters share a state. States and rows
-never move, and every state can still end.
+follows it. Ranges are kept relative to the bytes read so far, so most partial characters share a state. States and
+their transitions never move, and every state can still end.
 """
 
 cimport cython
@@ -10,18 +10,48 @@ from libc.math cimport log2
 from libc.string cimport memcpy, memset
 from libcpp.unordered_set cimport unordered_set
 
-from oc_backend.core.lexer.runs cimport find_run, lead_range
-from oc_backend.core.tokens.trie cimport BROKEN, byte_class
+from oc_backend.core.lexer.runs cimport find_run
+from oc_backend.core.tokens.trie cimport BROKEN, byte_class, is_within
+from oc_backend.core.tokens.utf8 cimport (
+    AFTER_SURROGATES, CONTINUATION_BITS, FIRST_CONTINUATION, FIRST_HIGH_SURROGATE, FIRST_LEAD, FIRST_LOW_SURROGATE,
+    LAST_ASCII, LAST_LEAD, Lead, read_lead,
+)
 from oc_backend.grammar.derivatives cimport derive
-from oc_backend.grammar.expressions cimport CHARS, EITHER, EMPTY, NOTHING, REPEAT, SEQUENCE, STEPS, TEXT, Move
+from oc_backend.grammar.expressions cimport (
+    CHARS, EITHER, NOTHING, REPEAT, SEQUENCE, STEPS, TEXT, CharRange, body_of, first_factor, head_of, least_of,
+    member_count, member_of, most_of, op_of, other_factors, range_count, range_of, tail_of,
+)
+from oc_backend.grammar.facts cimport Move
 from oc_backend.grammar.lengths cimport settle
 from oc_backend.grammar.programs cimport load_program
-from oc_backend.support.storage cimport (
-    RELEASE, acquire, add_byte, allocate, atomic_store, fill_bytes, intern, interner_bytes, keep, length_of,
-    sequence_of,
-)
+from oc_backend.grammar.terminals cimport ANY_JSON, UTF8
+from oc_backend.support.arena cimport allocate, keep
+from oc_backend.support.bytesets cimport add_byte, fill_bytes
+from oc_backend.support.interner cimport intern, interner_bytes, length_of, sequence_of
+from oc_backend.support.locks cimport RELAXED, RELEASE, acquire, assert_held, atomic_store, store_size
 
-cdef const char* SHORT_ESCAPES = b"\"\"\\\\b\bf\fn\nr\rt\t//"  # letter, then code; the last is never canonical
+# The short escapes of JSON, and what they stand for. `json.dumps` never writes the last.
+cdef const char* ESCAPE_LETTERS = b'"\\bfnrt/'
+cdef const char* ESCAPED = b'"\\\b\f\n\r\t/'
+
+cdef enum:
+    SHORT_ESCAPES = 8
+    HEX_DIGITS = 4  # after \u
+    HEX_BITS = 4
+    LAST_CONTROL = 0x1F
+    HEAD_INTS = 3  # in a StateKey, before its pieces
+    MOVE_INTS = 3
+
+
+cdef struct StateKey:
+    int phase
+    int encoding
+    int need  # bytes or hex digits still to come
+    int node  # where a whole code point has been read; else the Moves that are still open start here
+
+
+cdef inline const StateKey* key_of(Lexicon lexicon, const PatternState* state) noexcept nogil:
+    return <const StateKey*>sequence_of(&lexicon.keys, state.number)
 
 
 cdef int clip(const vector[Move]* moves, int first, int last, int base, vector[Move]* pieces) except -1 nogil:
@@ -41,141 +71,226 @@ cdef int clip(const vector[Move]* moves, int first, int last, int base, vector[M
     return 0
 
 
-cdef int settle_on(
-    Lexicon lexicon, State** slot, int phase, int encoding, int need, vector[Move]* pieces
+cdef int aim(
+    Lexicon lexicon, PatternState** slot, int phase, int encoding, int need, vector[Move]* pieces
 ) except -1 nogil:
-    """Fill the slot with the state for these pieces, if there are any. With no more bytes needed, there is one."""
+    """Fill the slot with the state for these pieces, if there are any, and use them up.
+
+    With no more bytes needed, there is one piece. A high surrogate's holds the complement of what follows its pair.
+    """
     cdef int target
     if pieces.empty():
         return 0
+    target = pieces[0][0].target
     if need:
-        slot[0] = lexicon.state(phase, encoding, need, <int*>pieces.data(), 3 * pieces.size())
+        slot[0] = lexicon.state(phase, encoding, need, <int*>pieces.data(), MOVE_INTS * pieces.size())
+    elif target < 0:
+        target = ~target
+        slot[0] = lexicon.state(IN_PAIR, encoding, 2, &target, 1)
     else:
-        target = pieces[0][0].target
-        if target < 0:  # A high surrogate holds the complement of what follows its pair.
-            target = ~target
-            slot[0] = lexicon.state(PAIR, encoding, 2, &target, 1)
-        else:
-            slot[0] = lexicon.state(CHAR, encoding, 0, &target, 1)
+        slot[0] = lexicon.state(AT_CHAR, encoding, 0, &target, 1)
     pieces.clear()
     return 0
 
 
-cdef int read_char(Lexicon lexicon, State* state, int node, State** targets, Row* row) except -1 nogil:
+cdef uint64_t read_leads(
+    Lexicon lexicon, int encoding, int node, const vector[Move]* moves, PatternState** targets
+) except? 1 nogil:
+    """Fill in the lead bytes. Returns the classes of those with a code point that does not loop back to the node."""
+    cdef bint any_wide = not moves.empty() and moves.back().last > LAST_ASCII
+    cdef vector[Move] pieces
+    cdef uint64_t leaves = 0
+    cdef Lead lead = Lead(0, 0, 0, 0)
+    cdef int byte
+    for byte in range(FIRST_LEAD, LAST_LEAD + 1):
+        if any_wide:
+            lead = read_lead(byte)
+            clip(moves, lead.first, lead.last, lead.base, &pieces)
+        if pieces.size() != 1 or pieces[0].target != node or pieces[0].last - pieces[0].first != lead.last - lead.first:
+            leaves |= byte_class(byte)
+        aim(lexicon, targets + byte, IN_SEQUENCE, encoding, lead.need, &pieces)
+    return leaves
+
+
+cdef int read_quoted(
+    Lexicon lexicon, int encoding, bint may_end, const vector[Move]* moves, PatternState** targets
+) except -1 nogil:
+    """In a JSON string, the quote ends it, and control characters, the quote and the backslash must be escaped."""
+    cdef vector[Move] escaped
+    memset(targets, 0, (LAST_CONTROL + 1) * sizeof(PatternState*))
+    targets[<int>c"\\"] = NULL
+    targets[<int>c'"'] = lexicon.state(AFTER_QUOTE, encoding, 0, NULL, 0) if may_end else NULL
+    if encoding == ANY_JSON:
+        escaped = moves[0]
+    else:
+        clip(moves, 0, LAST_CONTROL, 0, &escaped)
+        clip(moves, c'"', c'"', 0, &escaped)
+        clip(moves, c"\\", c"\\", 0, &escaped)
+    return aim(lexicon, targets + <int>c"\\", AFTER_BACKSLASH, encoding, 1, &escaped)
+
+
+cdef int read_char(
+    Lexicon lexicon, PatternState* state, int node, PatternState** targets, Transitions* onward
+) except -1 nogil:
     cdef Facts* facts = derive(lexicon.expressions, node)
-    cdef vector[Move] moves, pieces
+    cdef vector[Move] moves
     cdef Move move
-    cdef int i, byte, first, last, base, need, encoding = state.encoding
-    cdef State* target
-    cdef uint64_t leaves = BROKEN
+    cdef int i, byte, encoding = state.encoding
+    cdef PatternState* target
+    cdef uint64_t leaves
     for i in range(facts.move_count):
         move = facts.moves[i]
         if lexicon.expressions.facts[move.target].live:
             moves.push_back(move)
-            if move.first < 0x80:
-                target = lexicon.state(CHAR, encoding, 0, &move.target, 1)
-                for byte in range(move.first, min(move.last, 0x7F) + 1):
+            if move.first <= LAST_ASCII:
+                target = lexicon.state(AT_CHAR, encoding, 0, &move.target, 1)
+                for byte in range(move.first, min(move.last, LAST_ASCII) + 1):
                     targets[byte] = target
-    for byte in range(0xC2, 0xF5):
-        if moves.empty() or moves.back().last < 0x80:
-            leaves |= byte_class(byte)
-            continue
-        lead_range(byte, &first, &last, &base, &need)
-        clip(&moves, first, last, base, &pieces)
-        if pieces.size() != 1 or pieces[0].target != node or pieces[0].last - pieces[0].first != last - first:
-            leaves |= byte_class(byte)
-        settle_on(lexicon, targets + byte, TAIL, encoding, need, &pieces)
-    if encoding != AS_TEXT:
-        memset(targets, 0, 0x20 * sizeof(State*))
-        targets[<int>c"\\"] = NULL
-        targets[<int>c'"'] = lexicon.state(DONE, encoding, 0, NULL, 0) if facts.nullable else NULL
-        if encoding == AS_ANY_JSON:
-            pieces = moves
-        else:
-            clip(&moves, 0, 0x1F, 0, &pieces)
-            clip(&moves, c'"', c'"', 0, &pieces)
-            clip(&moves, c"\\", c"\\", 0, &pieces)
-        settle_on(lexicon, targets + <int>c"\\", ESCAPE, encoding, 1, &pieces)
-    for byte in range(0x80):
+    leaves = BROKEN | read_leads(lexicon, encoding, node, &moves, targets)
+    if encoding != UTF8:
+        read_quoted(lexicon, encoding, facts.nullable != 0, &moves, targets)
+    for byte in range(LAST_ASCII + 1):
         if targets[byte] != state:
             leaves |= byte_class(byte)
-    row.loops = ~leaves
-    find_run(lexicon.expressions, node, &row.run)
-    if encoding != AS_TEXT:
+    onward.loops = ~leaves
+    find_run(lexicon.expressions, node, &onward.run)
+    if encoding != UTF8:
         for byte in b'\0\t\n\r"\\':
-            row.run.classes &= ~byte_class(byte)
-    if row.loops & ~row.run.classes and not row.run.classes & ~row.loops:
-        row.run = Run(row.loops, UNBOUNDED, False, False, 0)
+            onward.run.classes &= ~byte_class(byte)
+    if onward.loops != onward.run.classes and is_within(onward.run.classes, onward.loops):
+        onward.run = Run(classes=onward.loops, length=UNBOUNDED, closed=False, alone=False, tail=0)
     return 0
 
 
-cdef int read_escape(Lexicon lexicon, int encoding, vector[Move]* moves, State** targets) except -1 nogil:
+cdef int read_escape(Lexicon lexicon, int encoding, vector[Move]* moves, PatternState** targets) except -1 nogil:
     cdef vector[Move] pieces
     cdef int i
-    for i in range(0, 16, 2):
-        clip(moves, SHORT_ESCAPES[i + 1], SHORT_ESCAPES[i + 1], 0, &pieces)
-        settle_on(lexicon, targets + SHORT_ESCAPES[i], CHAR, encoding, 0, &pieces)
-    if encoding == AS_ANY_JSON:  # A free string: every code point leads to the same place.
-        clip(moves, 0, 0xD7FF, 0, &pieces)
-        pieces.push_back(Move(0xD800, 0xDBFF, ~moves[0][0].target))
-        clip(moves, 0xE000, 0xFFFF, 0, &pieces)
-    else:
+    for i in range(SHORT_ESCAPES):
+        clip(moves, ESCAPED[i], ESCAPED[i], 0, &pieces)
+        aim(lexicon, targets + ESCAPE_LETTERS[i], AT_CHAR, encoding, 0, &pieces)
+    if encoding == ANY_JSON:  # A free string: every code point leads to the same place.
+        clip(moves, 0, FIRST_HIGH_SURROGATE - 1, 0, &pieces)
+        pieces.push_back(Move(FIRST_HIGH_SURROGATE, FIRST_LOW_SURROGATE - 1, ~moves[0][0].target))
+        clip(moves, AFTER_SURROGATES, 0xFFFF, 0, &pieces)
+    else:  # the control characters that have no short escape
         clip(moves, 0, 7, 0, &pieces)
         clip(moves, 0x0B, 0x0B, 0, &pieces)
-        clip(moves, 0x0E, 0x1F, 0, &pieces)
-    return settle_on(lexicon, targets + <int>c"u", HEX, encoding, 4, &pieces)
+        clip(moves, 0x0E, LAST_CONTROL, 0, &pieces)
+    return aim(lexicon, targets + <int>c"u", IN_HEX, encoding, HEX_DIGITS, &pieces)
 
 
-cdef int find_targets(Lexicon lexicon, State* state, State** targets, Row* row) except -1 nogil:
-    cdef int* key = sequence_of(&lexicon.keys, state.number)
-    cdef int length = length_of(&lexicon.keys, state.number), need = key[2], encoding = state.encoding
-    cdef int node = key[3] if length > 3 else 0, digit, size, byte
-    cdef vector[Move] moves, pieces
-    if state.phase == OPEN:
-        targets[<int>c'"'] = lexicon.state(CHAR, encoding, 0, &node, 1)
-    elif state.phase == CHAR:
-        read_char(lexicon, state, node, targets, row)
-    elif state.phase == PAIR and need == 2:
-        targets[<int>c"\\"] = lexicon.state(PAIR, encoding, 1, &node, 1)
-    elif state.phase == PAIR:
-        pieces.push_back(Move(0xDC00, 0xDFFF, node))
-        settle_on(lexicon, targets + <int>c"u", HEX, encoding, 4, &pieces)
-    elif state.phase != DONE:
-        moves.assign(<Move*>(key + 3), <Move*>(key + length))
-        if state.phase == ESCAPE:
-            return read_escape(lexicon, encoding, &moves, targets)
-        size = 1 << ((6 if state.phase == TAIL else 4) * (need - 1))
-        for digit in range(64 if state.phase == TAIL else 16):
-            byte = 0x80 + digit if state.phase == TAIL else c"0" + digit if digit < 10 else c"a" + digit - 10
-            clip(&moves, digit * size, (digit + 1) * size - 1, digit * size, &pieces)
-            settle_on(lexicon, targets + byte, state.phase, encoding, need - 1, &pieces)
-            if c"a" <= byte <= c"f" and encoding == AS_ANY_JSON:
-                targets[byte - 32] = targets[byte]
+cdef int read_digit(Lexicon lexicon, const StateKey* key, vector[Move]* moves, PatternState** targets) except -1 nogil:
+    """Narrow the open ranges by one continuation byte, or by one hex digit of an escape."""
+    cdef bint is_hex = key.phase == IN_HEX
+    cdef int bits = HEX_BITS if is_hex else CONTINUATION_BITS, size = 1 << (bits * (key.need - 1)), digit, byte
+    cdef vector[Move] pieces
+    for digit in range(1 << bits):
+        byte = FIRST_CONTINUATION + digit
+        if is_hex:
+            byte = c"0" + digit if digit < 10 else c"a" + digit - 10
+        clip(moves, digit * size, (digit + 1) * size - 1, digit * size, &pieces)
+        aim(lexicon, targets + byte, key.phase, key.encoding, key.need - 1, &pieces)
+        if is_hex and digit >= 10 and key.encoding == ANY_JSON:
+            targets[c"A" + digit - 10] = targets[byte]
     return 0
+
+
+cdef int find_targets(
+    Lexicon lexicon, PatternState* state, PatternState** targets, Transitions* onward
+) except -1 nogil:
+    cdef const int* ints = <const int*>key_of(lexicon, state)
+    cdef vector[Move] moves
+    cdef StateKey key
+    if state.phase == AFTER_QUOTE:
+        return 0
+    key = key_of(lexicon, state)[0]  # A copy, as new states may move the keys.
+    if key.phase == BEFORE_QUOTE:
+        targets[<int>c'"'] = lexicon.state(AT_CHAR, key.encoding, 0, &key.node, 1)
+    elif key.phase == AT_CHAR:
+        read_char(lexicon, state, key.node, targets, onward)
+    elif key.phase == IN_PAIR and key.need == 2:
+        targets[<int>c"\\"] = lexicon.state(IN_PAIR, key.encoding, 1, &key.node, 1)
+    elif key.phase == IN_PAIR:
+        moves.push_back(Move(FIRST_LOW_SURROGATE, AFTER_SURROGATES - 1, key.node))
+        aim(lexicon, targets + <int>c"u", IN_HEX, key.encoding, HEX_DIGITS, &moves)
+    else:
+        moves.assign(<Move*>(ints + HEAD_INTS), <Move*>(ints + length_of(&lexicon.keys, state.number)))
+        if key.phase == AFTER_BACKSLASH:
+            read_escape(lexicon, key.encoding, &moves, targets)
+        else:
+            read_digit(lexicon, &key, &moves, targets)
+    return 0
+
+
+cdef Transitions* make_transitions(Lexicon lexicon, PatternState* state) except NULL nogil:
+    cdef PatternState* targets[256]
+    cdef PatternState* distinct[257]
+    cdef Transitions built
+    cdef Transitions* kept
+    cdef int byte, count = 1, at = 0, loops = 0
+    memset(targets, 0, sizeof(targets))
+    memset(&built, 0, sizeof(built))
+    find_targets(lexicon, state, targets, &built)
+    distinct[0] = NULL
+    for byte in range(256):
+        if not targets[byte]:
+            continue
+        if distinct[at] != targets[byte]:  # Put it at the end, so that the search for it stops.
+            distinct[count], at = targets[byte], 1
+            while distinct[at] != targets[byte]:
+                at += 1
+            count += at == count
+        built.choice[byte] = at
+        loops += targets[byte] == state
+        add_byte(&built.bytes_, byte)
+    built.loop_bits = log2(max(loops, 1))
+    kept = <Transitions*>allocate(&lexicon.arena, sizeof(Transitions) + count * sizeof(PatternState*))
+    kept[0] = built
+    memcpy(<PatternState**>kept.targets, distinct, count * sizeof(PatternState*))
+    return kept
+
+
+cdef int cut_first_repeat(Expressions store, int node, int count) except -1 nogil:
+    cdef int first = first_factor(store, node), least, most
+    if op_of(store, first) != REPEAT:
+        return node
+    least, most = least_of(store, first), most_of(store, first)
+    if most <= count or (least <= count and most == UNBOUNDED):
+        return node
+    first = store.repeat(body_of(store, first), min(least, count), UNBOUNDED)
+    return store.sequence(first, other_factors(store, node))
 
 
 cdef int find_alphabet(Expressions store, int root, ByteSet* alphabet) except -1:
     cdef vector[int] pending = vector[int](1, root)
     cdef unordered_set[int] seen
-    cdef int* key
-    cdef int node, i, byte
+    cdef CharRange chars
+    cdef int node, op, i, byte, last
     fill_bytes(alphabet, False)
     while not pending.empty():
         node = pending.back()
         pending.pop_back()
-        key = sequence_of(&store.nodes, node)
-        if key[0] == CHARS:
-            for i in range(1, length_of(&store.nodes, node), 2):
-                for byte in range(min(key[i], 0x80), key[i + 1] + 1 if key[i + 1] < 0x80 else 256):
+        if not seen.insert(node).second:
+            continue
+        op = op_of(store, node)
+        if op == CHARS:
+            for i in range(range_count(store, node)):
+                chars = range_of(store, node, i)
+                last = chars.last if chars.last <= LAST_ASCII else 0xFF
+                for byte in range(min(chars.first, LAST_ASCII + 1), last + 1):
                     add_byte(alphabet, byte)
-        elif key[0] == STEPS:
+        elif op == STEPS:
             for byte in range(c".", c"9" + 1):
                 add_byte(alphabet, byte)
-        elif key[0] in (SEQUENCE, EITHER, REPEAT, TEXT):
-            for i in range(1, 2 if key[0] == REPEAT else length_of(&store.nodes, node)):
-                if seen.insert(key[i]).second:
-                    pending.push_back(key[i])
-        else:
+        elif op == SEQUENCE:
+            pending.push_back(head_of(store, node))
+            pending.push_back(tail_of(store, node))
+        elif op == EITHER:
+            for i in range(member_count(store, node)):
+                pending.push_back(member_of(store, node, i))
+        elif op == REPEAT:
+            pending.push_back(body_of(store, node))
+        elif op != TEXT:
             fill_bytes(alphabet, True)
             break
     return 0
@@ -188,24 +303,24 @@ cdef class Lexicon:
     def __cinit__(self, limits):
         self.expressions = Expressions()
         self.loaded = {}
-        self.findings = {}  # what certificates have learned about its patterns
+        self.findings = {}
         self.limits = limits
 
-    cdef int load(self, lexeme, Pattern* pattern) except -1:
-        """Fill in the pattern of a PATTERN lexeme, and return its number."""
+    cdef int load(self, Pattern lexeme, LoadedPattern* pattern) except -1:
+        """Fill in the pattern of a lexeme, and return its number."""
         cdef int node, encoding
         cdef Facts* facts
         index = self.loaded.get(lexeme)
         if index is not None:
             pattern[0] = self.patterns[index]
             return index
-        memset(pattern, 0, sizeof(Pattern))
+        memset(pattern, 0, sizeof(LoadedPattern))
         expression, encoding = lexeme.expression, lexeme.encoding
         pattern.least, pattern.most = lexeme.least, lexeme.most
         acquire(&self.lock)
         try:
             node = load_program(self.expressions, expression)
-            if encoding != AS_TEXT:
+            if encoding != UTF8:
                 node = self.expressions.loosen(node, &pattern.least, &pattern.most)
             if self.expressions.facts[node].opaque or pattern.least:  # It may be explored, which can take a while.
                 with nogil:
@@ -213,13 +328,13 @@ cdef class Lexicon:
             else:
                 node = settle(self.expressions, node, &pattern.least, &pattern.most, &pattern.work, self.limits)
             facts = self.expressions.facts[node]
-            if encoding == AS_TEXT:
+            if encoding == UTF8:
                 find_alphabet(self.expressions, node, &pattern.alphabet)
                 pattern.nullable = facts.nullable and not pattern.least
             if node != NOTHING and (
-                encoding != AS_TEXT or not pattern.nullable or has_more(self.expressions, node, pattern.most)
+                encoding != UTF8 or not pattern.nullable or has_more(self.expressions, node, pattern.most)
             ):
-                pattern.state = self.state(CHAR if encoding == AS_TEXT else OPEN, encoding, 0, &node, 1)
+                pattern.state = self.state(AT_CHAR if encoding == UTF8 else BEFORE_QUOTE, encoding, 0, &node, 1)
             self.key_bytes += len(expression) + 300
         finally:
             self.measure()
@@ -228,83 +343,65 @@ cdef class Lexicon:
         index = self.loaded[lexeme] = self.patterns.size() - 1
         return index
 
-    cdef Row* grow(self, State* state) except NULL nogil:
-        cdef State* targets[256]
-        cdef State* distinct[256]
-        cdef Row built
-        cdef Row* row
-        cdef int byte, count = 1, at = 0, loops = 0
+    cdef Transitions* grow(self, PatternState* state) except NULL nogil:
+        """The state's transitions, which another thread may have made meanwhile."""
         acquire(&self.lock)
         try:
-            if state.row:
-                return state.row
-            memset(targets, 0, sizeof(targets))
-            memset(&built, 0, sizeof(built))
-            find_targets(self, state, targets, &built)
-            distinct[0] = NULL
-            for byte in range(256):
-                if targets[byte]:
-                    if distinct[at] != targets[byte]:
-                        distinct[count], at = targets[byte], 1
-                        while distinct[at] != targets[byte]:
-                            at += 1
-                        count += at == count
-                    built.choice[byte] = at
-                    loops += targets[byte] == state
-                    add_byte(&built.bytes_, byte)
-            built.loop_bits = log2(max(loops, 1))
-            row = <Row*>allocate(&self.arena, sizeof(Row) + count * sizeof(State*))
-            row[0] = built
-            memcpy(<State**>row.targets, distinct, count * sizeof(State*))
-            atomic_store(<void**>&state.row, row, RELEASE)
-            return row
+            if not state.transitions:
+                atomic_store(<void**>&state.transitions, make_transitions(self, state), RELEASE)
+            return state.transitions
         finally:
             self.measure()
             self.lock.unlock()
 
-    cdef State* state(self, int phase, int encoding, int need, const int* pieces, int length) except NULL nogil:
+    cdef PatternState* state(self, int phase, int encoding, int need, const int* pieces, int length) except NULL nogil:
         """The state with this key. `pieces` is one node, or else (first, last, node) for each range."""
         cdef vector[Facts*] options
-        cdef State* state
+        cdef PatternState* state
         cdef Facts* facts
-        cdef int number, i
-        self.key.resize(3)
+        cdef int number, node, i
+        assert_held(&self.lock)
+        self.key.resize(HEAD_INTS)
         self.key[0], self.key[1], self.key[2] = phase, encoding, need
         self.key.insert(self.key.end(), pieces, pieces + length)
         number = intern(&self.keys, self.key.data(), self.key.size())
         if <size_t>number < self.states.size():
             return self.states[number]
-        for i in range(0 if length == 1 else 2, length, 3):
-            facts = self.expressions.facts[max(pieces[i], ~pieces[i])]
+        for i in range(1 if length == 1 else length // MOVE_INTS):
+            node = pieces[0] if length == 1 else (<const Move*>pieces)[i].target
+            facts = self.expressions.facts[max(node, ~node)]
             if options.empty() or options.back() != facts:
                 options.push_back(facts)
-        state = <State*>allocate(&self.arena, sizeof(State))
+        state = <PatternState*>allocate(&self.arena, sizeof(PatternState))
         state.options = <Facts**>keep(&self.arena, options.data(), options.size() * sizeof(Facts*))
         state.option_count, state.number, state.phase, state.encoding = options.size(), number, phase, encoding
-        state.accepting = phase == DONE or (phase == CHAR and encoding == AS_TEXT and options[0].nullable != 0)
+        state.accepting = phase == AFTER_QUOTE or (phase == AT_CHAR and encoding == UTF8 and options[0].nullable != 0)
         self.states.push_back(state)
         return state
 
-    cdef State* clamp(self, State* state, int count) except NULL nogil:
-        """A state that fewer than `count` bytes cannot tell from this one: the counts of its first repeat are cut."""
-        cdef int node, tail = EMPTY
-        cdef int* key
-        if state.phase != CHAR or state.options[0].opaque or row_of(self, state).run.length <= count:
+    cdef PatternState* clamp(self, PatternState* state, int count) except NULL nogil:
+        """A state that fewer than `count` bytes cannot tell from this one: the counts of its first repeat are cut.
+
+        `count` is the same throughout a generation.
+        """
+        cdef PatternState* clamped = <PatternState*>atomic_load(<void**>&state.clamped, ACQUIRE)
+        cdef int node
+        if clamped:
+            return clamped
+        if state.phase != AT_CHAR or state.options[0].opaque or transitions_of(self, state).run.length <= count:
             return state
         acquire(&self.lock)
         try:
-            key = sequence_of(&self.expressions.nodes, sequence_of(&self.keys, state.number)[3])
-            if key[0] == SEQUENCE:
-                tail, key = key[2], sequence_of(&self.expressions.nodes, key[1])
-            if key[0] != REPEAT or key[3] <= count or (key[2] <= count and key[3] == UNBOUNDED):
-                return state
-            node = self.expressions.sequence(self.expressions.repeat(key[1], min(key[2], count), UNBOUNDED), tail)
-            return self.state(CHAR, state.encoding, 0, &node, 1)
+            node = cut_first_repeat(self.expressions, key_of(self, state).node, count)
+            clamped = self.state(AT_CHAR, state.encoding, 0, &node, 1)
         finally:
             self.lock.unlock()
+        atomic_store(<void**>&state.clamped, clamped, RELEASE)
+        return clamped
 
     cdef void measure(self) noexcept nogil:
-        self.nbytes = self.expressions.nbytes() + interner_bytes(&self.keys) + self.arena.nbytes + self.key_bytes
+        cdef size_t size = self.expressions.nbytes() + interner_bytes(&self.keys) + self.arena.nbytes + self.key_bytes
+        store_size(&self.nbytes, size, RELAXED)
 
 
 cdef bint has_more(Expressions store, int node, int most) except -1:

@@ -12,5 +12,4 @@ cdef struct Run:
     int tail  # if it is closed, the fewest code points that must follow the run
 
 
-cdef void lead_range(int byte, int* first, int* last, int* base, int* need) noexcept nogil
 cdef int find_run(Expressions store, int node, Run* run) except -1 nogil

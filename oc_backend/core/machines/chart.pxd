@@ -1,7 +1,11 @@
 from libcpp.vector cimport vector
 
 from oc_backend.core.machines.machine cimport Machine
-from oc_backend.support.storage cimport Interner
+from oc_backend.support.interner cimport Interner, length_of, sequence_of
+
+cdef enum:
+    NO_LINK = -1
+    ITEM_INTS = 3
 
 
 cdef struct Item:
@@ -10,22 +14,36 @@ cdef struct Item:
     int link  # where the rule returns to; each machine has its own meaning
 
 
+cdef struct Offer:
+    int terminal
+    int frame
+    int state  # one that reads it
+
+
 cdef inline int carry(Item item, int position) noexcept nogil:
     # The item's link, seen from a later position.
-    return position if item.link < 0 else item.link
+    return position if item.link == NO_LINK else item.link
 
 
 cdef class Chart(Machine):
-    cdef Interner sets
+    cdef Interner sets  # each position's kept items, sorted
     cdef vector[Item] items  # of the set being closed
-    cdef vector[Item] kept
-    cdef vector[Item] offers
+    cdef vector[Item] kept  # those of them that a later move can use
+    cdef vector[Offer] offers
     cdef vector[int] slots  # for each state, where its first item was put
     cdef Interner crowded  # the items whose state has several
-    cdef bint keeps_calls
+    cdef bint keeps_calls  # an item that calls a rule is kept, for that rule to return to
 
     cdef int add(self, int state, int frame, int link) except -1 nogil
     cdef int call(self, Item item, int rule, int target) except -1 nogil
     cdef int finish(self, Item item) except -1 nogil
     cdef int close(self) except -1 nogil
     cdef int settle(self) except -1 nogil
+
+
+cdef inline const Item* items_of(Chart chart, int position) noexcept nogil:
+    return <const Item*>sequence_of(&chart.sets, position)
+
+
+cdef inline int item_count(Chart chart, int position) noexcept nogil:
+    return length_of(&chart.sets, position) // ITEM_INTS

@@ -9,20 +9,21 @@ from libc.stdint cimport int64_t
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
-from oc_backend.core.machines.chart cimport Chart, Item
-from oc_backend.core.network.network cimport SKIP, Edge, Network, Place
-from oc_backend.support.storage cimport Interner, intern, interner_bytes, sequence_of
+from oc_backend.core.machines.chart cimport ITEM_INTS, NO_LINK, Chart, Item
+from oc_backend.core.machines.frames cimport EMPTY_FRAME
+from oc_backend.core.network.network cimport NO_RULE, Edge, Network, RuleState, callee, is_call
+from oc_backend.support.interner cimport Interner, intern, interner_bytes, sequence_of
 
 
 @cython.final
 cdef class Dfa(Chart):
-    cdef Interner returns
+    cdef Interner returns  # the item that each link stands for
 
     cdef int call(self, Item item, int rule, int target) except -1 nogil:
         item.state = target
-        if item.link >= 0 and self.network.places[target].tail:
-            return self.add(rule, 0, item.link)
-        return self.add(rule, 0, intern(&self.returns, <int*>&item, 3))
+        if item.link != NO_LINK and self.network.states[target].tail:
+            return self.add(rule, EMPTY_FRAME, item.link)
+        return self.add(rule, EMPTY_FRAME, intern(&self.returns, <int*>&item, ITEM_INTS))
 
     cdef int finish(self, Item item) except -1 nogil:
         item = (<Item*>sequence_of(&self.returns, item.link))[0]
@@ -34,34 +35,34 @@ cdef class Dfa(Chart):
 
 cdef struct Call:
     int callee
-    bint pushes
+    bint pushes  # the caller has more to read afterwards
 
 
 cdef class Calls:
     """The call graph, over rules numbered as in `network.rules`, and its strongly connected groups."""
 
     cdef vector[vector[Call]] calls
-    cdef vector[int64_t] sizes
+    cdef vector[int64_t] sizes  # states in each rule
     cdef vector[int] groups
     cdef vector[int] order  # callees first, and the members of a group together
 
     def __cinit__(self, Network network):
-        cdef vector[int] numbers = vector[int](network.places.size())
-        cdef Place place
+        cdef vector[int] numbers = vector[int](network.states.size())
+        cdef RuleState place
         cdef Edge edge
         cdef int i
         self.calls.resize(network.rules.size())
         self.sizes.resize(network.rules.size())
         for i in range(<int>network.rules.size()):
             numbers[network.rules[i]] = i
-        for place in network.places:
-            if place.rule >= 0:
+        for place in network.states:
+            if place.rule != NO_RULE:
                 self.sizes[numbers[place.rule]] += 1
                 for i in range(place.first_edge, place.first_terminal):
                     edge = network.edges[i]
-                    if edge.symbol < SKIP:
+                    if is_call(edge.symbol):
                         self.calls[numbers[place.rule]].push_back(
-                            Call(numbers[-2 - edge.symbol], not network.places[edge.target].tail)
+                            Call(numbers[callee(edge.symbol)], not network.states[edge.target].tail)
                         )
         self.find_groups()
 
@@ -69,7 +70,7 @@ cdef class Calls:
         """Tarjan's algorithm, with a stack of its own."""
         cdef vector[int] lowest = vector[int](self.calls.size(), -1), arrival = lowest, waiting
         cdef vector[pair[int, size_t]] path = vector[pair[int, size_t]](1)
-        cdef int rule, callee, count = 0
+        cdef int rule, called, count = 0
         self.groups = lowest
         while not path.empty():
             rule = path.back().first
@@ -78,12 +79,12 @@ cdef class Calls:
                 count += 1
                 waiting.push_back(rule)
             if path.back().second < self.calls[rule].size():
-                callee = self.calls[rule][path.back().second].callee
-                if arrival[callee] < 0:
-                    path.push_back(pair[int, size_t](callee, 0))
+                called = self.calls[rule][path.back().second].callee
+                if arrival[called] < 0:
+                    path.push_back(pair[int, size_t](called, 0))
                     continue
-                if self.groups[callee] < 0:
-                    lowest[rule] = min(lowest[rule], lowest[callee])
+                if self.groups[called] < 0:
+                    lowest[rule] = min(lowest[rule], lowest[called])
                 path[path.size() - 1].second += 1
                 continue
             path.pop_back()
@@ -111,8 +112,8 @@ def certify(Network network, bint explain):
             elif call.pushes and not explain:
                 return None
             elif call.pushes and len(recursive) < 8:
-                caller, callee = network.origin(network.rules[rule]), network.origin(network.rules[call.callee])
-                recursive[f"{caller} nests itself" if caller == callee else f"{caller} recurses through {callee}"] = 1
+                caller, other = network.origin(network.rules[rule]), network.origin(network.rules[call.callee])
+                recursive[f"{caller} nests itself" if caller == other else f"{caller} recurses through {other}"] = 1
     if recursive:
         return "; ".join(recursive)
     if totals[0] > most:

@@ -1,6 +1,6 @@
 """The `earley` tier, which runs any grammar.
 
-An item's link is the position where its rule began, or -1 for its own. Nullable rules are stepped over as they are
+An item's link is the position where its rule began, or NO_LINK for its own. Nullable rules are stepped over as they are
 predicted (Aycock and Horspool), and a chain of rules that all end together is climbed once and remembered (Leo).
 Chains may fork and join, so right recursion is linear even where it is ambiguous.
 """
@@ -8,15 +8,19 @@ Chains may fork and join, so right recursion is linear even where it is ambiguou
 cimport cython
 from libc.string cimport memcmp
 from libcpp.algorithm cimport sort
-from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
-from oc_backend.core.machines.chart cimport Chart, Item, carry
-from oc_backend.core.network.network cimport SKIP, Edge, Network, Place
-from oc_backend.support.storage cimport length_of, sequence_of
+from oc_backend.core.machines.chart cimport NO_LINK, Chart, Item, carry, item_count, items_of
+from oc_backend.core.machines.frames cimport EMPTY_FRAME
+from oc_backend.core.network.network cimport Edge, Network, RuleState, callee, is_call
 
 cdef enum:
-    MOST_TOPS = 16
+    MOST_TOPS = 16  # items that one chain may be remembered to lead to
+
+
+cdef struct Range:
+    int first
+    int end
 
 
 cdef struct Wait:
@@ -36,21 +40,21 @@ cdef bint is_before(const Wait& left, const Wait& right) noexcept nogil:
 cdef class Earley(Chart):
     cdef bint leo
     cdef vector[Wait] waits
-    cdef vector[pair[int, int]] spans  # of each position's waits; empty until they are listed
-    cdef vector[Item] tops
-    cdef vector[pair[int, int]] chain
+    cdef vector[Range] spans  # of each position's waits; empty until they are listed
+    cdef vector[Item] tops  # see `climb`
+    cdef vector[Range] chain  # the waits being climbed
 
     def __init__(self, Network network, bint leo):
         Chart.__init__(self, network)
         self.leo, self.keeps_calls = leo, True
 
     cdef int call(self, Item item, int rule, int target) except -1 nogil:
-        self.add(rule, 0, -1)
-        return self.add(target, item.frame, item.link) if self.network.places[rule].nullable else 0
+        self.add(rule, EMPTY_FRAME, NO_LINK)
+        return self.add(target, item.frame, item.link) if self.network.states[rule].nullable else 0
 
     cdef int finish(self, Item item) except -1 nogil:
         cdef int first, end, i
-        if item.link < 0:
+        if item.link == NO_LINK:
             return 0
         self.find_waits(item, &first, &end)
         if self.leo and 0 < end - first <= MOST_TOPS:
@@ -65,9 +69,9 @@ cdef class Earley(Chart):
     cdef int climb(self, int first, int end) except -1 nogil:
         """Find the tops of a rule's waits: the items left once all the rules that end with it have ended."""
         cdef int above, above_end, i
-        self.chain.assign(1, pair[int, int](first, end))
+        self.chain.assign(1, Range(first, end))
         while not self.chain.empty():
-            first, end = self.chain.back().first, self.chain.back().second
+            first, end = self.chain.back().first, self.chain.back().end
             if self.waits[first].climbing:
                 if not self.waits[first].end_top:
                     self.list_tops(first, end)
@@ -76,12 +80,12 @@ cdef class Earley(Chart):
             self.waits[first].climbing = True
             for i in range(first, end):
                 if self.find_above(i, &above, &above_end) and not self.waits[above].climbing:
-                    self.chain.push_back(pair[int, int](above, above_end))
+                    self.chain.push_back(Range(above, above_end))
         return 0
 
     cdef int find_above(self, int wait, int* first, int* end) except -1 nogil:
         """Whether the wait's item can only end its rule, and few wait for that."""
-        if not self.network.places[self.waits[wait].item.state].tail:
+        if not self.network.states[self.waits[wait].item.state].tail:
             return False
         self.find_waits(self.waits[wait].item, first, end)
         return 0 < end[0] - first[0] <= MOST_TOPS
@@ -112,12 +116,12 @@ cdef class Earley(Chart):
 
     cdef int find_waits(self, Item item, int* first, int* end) except -1 nogil:
         """The waits for the item's rule, at the position where it began."""
-        cdef int rule = self.network.places[item.state].rule, low, high, middle
+        cdef int rule = self.network.states[item.state].rule, low, high, middle
         if <size_t>item.link >= self.spans.size():
             self.spans.resize(self.positions.size())
-        if not self.spans[item.link].second:
+        if not self.spans[item.link].end:
             self.list_waits(item.link)
-        low, high = self.spans[item.link].first, self.spans[item.link].second
+        low, high = self.spans[item.link].first, self.spans[item.link].end
         while low < high:
             middle = (low + high) >> 1
             if self.waits[middle].rule < rule:
@@ -125,26 +129,26 @@ cdef class Earley(Chart):
             else:
                 high = middle
         first[0] = low
-        while low < self.spans[item.link].second and self.waits[low].rule == rule:
+        while low < self.spans[item.link].end and self.waits[low].rule == rule:
             low += 1
         end[0] = low
         return 0
 
     cdef int list_waits(self, int position) except -1 nogil:
-        cdef const Item* items = <Item*>sequence_of(&self.sets, position)
+        cdef const Item* items = items_of(self, position)
         cdef int first = self.waits.size(), i, at
-        cdef Place place
+        cdef RuleState place
         cdef Edge edge
-        for i in range(length_of(&self.sets, position) // 3):
-            place = self.network.places[items[i].state]
+        for i in range(item_count(self, position)):
+            place = self.network.states[items[i].state]
             for at in range(place.first_edge, place.first_terminal):
                 edge = self.network.edges[at]
-                if edge.symbol < SKIP:
+                if is_call(edge.symbol):
                     self.waits.push_back(Wait(
-                        -2 - edge.symbol, Item(edge.target, items[i].frame, carry(items[i], position)), False, 0, 0
+                        callee(edge.symbol), Item(edge.target, items[i].frame, carry(items[i], position)), False, 0, 0
                     ))
         sort(self.waits.begin() + first, self.waits.end(), is_before)
-        self.spans[position] = pair[int, int](first, self.waits.size())
+        self.spans[position] = Range(first, self.waits.size())
         return 0
 
     cdef size_t nbytes(self) noexcept nogil:

@@ -2,7 +2,10 @@ cimport cython
 from libcpp.vector cimport vector
 
 from oc_backend.core.network.network cimport Network, Terminal
-from oc_backend.support.storage cimport Interner
+from oc_backend.support.interner cimport Interner
+
+cdef enum:
+    EMPTY_FRAME = 0
 
 
 @cython.final

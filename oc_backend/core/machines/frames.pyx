@@ -6,45 +6,66 @@ object can still be finished afterwards. That is what makes counts and required 
 
 cimport cython
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport lower_bound
 
-from oc_backend.core.network.network cimport CLOSE, COUNT, COUNTED, KEY, MORE, NO_ACTION, OPEN_FRAME, OTHER_KEY, Shape
-from oc_backend.core.tokens.words cimport LEVEL_BITS, Words
-from oc_backend.support.storage cimport UNBOUNDED, intern, length_of, sequence_of
+from oc_backend.core.network.network cimport word_terminal
+from oc_backend.core.network.objects cimport ObjectLayout
+from oc_backend.core.tokens.words cimport LEVEL_BITS, WordList
+from oc_backend.grammar.terminals cimport (
+    CHECK_COUNT, CLOSE_OBJECT, COUNT, KEY, MORE_KEYS, NO_ACTION, OPEN_FRAME, OTHER_KEY,
+)
+from oc_backend.support.integers cimport UNBOUNDED
+from oc_backend.support.interner cimport intern, length_of, sequence_of
 
 
 cdef struct Tally:
-    # A bit for each loose key that has been taken comes after it, 16 to an int.
-    int count
-    int place  # of an object: the next ordered key; of an array: where the count stops rising
-    int witnesses
-    int others
-    int loose
+    # The start of a frame. A bit for each loose key that has been taken comes after it.
+    int count  # of items or keys
+    int cap  # of an array: where the count stops rising
+    int place  # of an object: the next ordered key
+    int witnesses  # the conditions that undeclared keys have met, as bits
+    int others  # undeclared keys taken, where there are only so many
+    int loose  # loose keys taken
     int loose_required
 
 cdef enum:
-    TALLY = 6
-    OTHER = -1
+    TALLY = 7  # ints in one
+    KEYS_PER_INT = 16
+    OTHER = -1  # in place of a declared key's number
 
 
-cdef inline int missing(const Shape* shape, const Tally* tally) noexcept nogil:
+cdef inline bint has_loose_key(const int* frame, int length, int loose) noexcept nogil:
+    cdef int at = TALLY + loose // KEYS_PER_INT
+    return at < length and frame[at] >> (loose % KEYS_PER_INT) & 1
+
+
+cdef inline int add_loose_key(vector[int]* frame, int loose) except -1 nogil:
+    cdef size_t at = TALLY + loose // KEYS_PER_INT
+    frame.resize(max(frame.size(), at + 1))
+    frame[0][at] |= 1 << (loose % KEYS_PER_INT)
+    return 0
+
+
+cdef inline int missing(const ObjectLayout* layout, const Tally* tally) noexcept nogil:
     return (
-        shape.required_from[tally.place] + shape.loose_required - tally.loose_required
-        + (tally.witnesses != shape.witnesses)
+        layout.required_from[tally.place] + layout.loose_required - tally.loose_required
+        + (tally.witnesses != layout.witnesses)
     )
 
 
-cdef inline int64_t available(const Shape* shape, const Tally* tally) noexcept nogil:
-    return <int64_t>shape.keys - tally.place - tally.loose + shape.others - tally.others
+cdef inline int64_t available(const ObjectLayout* layout, const Tally* tally) noexcept nogil:
+    return <int64_t>layout.keys - tally.place - tally.loose + layout.others - tally.others
 
 
-cdef inline bint is_in_turn(const Shape* shape, int place, int later) noexcept nogil:
+cdef inline bint is_in_turn(const ObjectLayout* layout, int place, int later) noexcept nogil:
     """Whether one can go on from a place in the order to another, passing over no required key."""
-    return place <= later and shape.required_from[later] == shape.required_from[place]
+    return place <= later and layout.required_from[later] == layout.required_from[place]
 
 
-cdef inline int out_of_turn(const Shape* shape, int place, const Words* words, int low, int high) noexcept nogil:
+cdef inline int out_of_turn(
+    const ObjectLayout* layout, int place, const WordList* words, int low, int high
+) noexcept nogil:
     """The size of the largest block from `low`, and below `high`, that has no key in turn; or 0."""
     cdef int level, size, largest = 0
     cdef int* block
@@ -55,30 +76,30 @@ cdef inline int out_of_turn(const Shape* shape, int place, const Words* words, i
             break
         block = words.blocks + level * words.count + low
         key = lower_bound(block, block + size, place)
-        if key < block + size and is_in_turn(shape, place, min(key[0], shape.ordered)):
+        if key < block + size and is_in_turn(layout, place, min(key[0], layout.ordered)):
             break
         largest = size
     return largest
 
 
-cdef inline bint take(const Shape* shape, Tally* tally, int key, int witnesses) noexcept nogil:
+cdef inline bint take(const ObjectLayout* layout, Tally* tally, int key, int witnesses) noexcept nogil:
     """Add a key to the tally, and tell whether it may come now and leaves an object that can be finished."""
-    cdef int place = key if 0 <= key < shape.ordered else shape.ordered
-    if not is_in_turn(shape, tally.place, place):
+    cdef int place = key if 0 <= key < layout.ordered else layout.ordered
+    if not is_in_turn(layout, tally.place, place):
         return False
-    tally.place = place + (place < shape.ordered)
+    tally.place = place + (place < layout.ordered)
     tally.count += 1
     if key == OTHER:
-        if tally.others >= shape.others:
+        if tally.others >= layout.others:
             return False
-        tally.others += shape.others != UNBOUNDED
+        tally.others += layout.others != UNBOUNDED
         tally.witnesses |= witnesses
-    elif key >= shape.ordered:
+    elif key >= layout.ordered:
         tally.loose += 1
-        tally.loose_required += shape.required[key]
+        tally.loose_required += layout.required[key]
     return (
-        <int64_t>tally.count + missing(shape, tally) <= shape.most
-        and tally.count + available(shape, tally) >= shape.least
+        <int64_t>tally.count + missing(layout, tally) <= layout.most
+        and tally.count + available(layout, tally) >= layout.least
     )
 
 
@@ -91,63 +112,61 @@ cdef class Frames:
 
     cdef bint allows(self, const Terminal* terminal, int frame) noexcept nogil:
         cdef Tally tally = (<Tally*>sequence_of(&self.frames, frame))[0]
-        cdef const Shape* shape
-        if terminal.action == COUNT or terminal.action == COUNTED:
-            return terminal.first <= tally.count <= terminal.second
-        if terminal.action < MORE:
+        cdef const ObjectLayout* layout
+        if terminal.action == COUNT or terminal.action == CHECK_COUNT:
+            return terminal.least_count <= tally.count <= terminal.most_count
+        if terminal.action < MORE_KEYS:
             return True
-        shape = &self.network.shapes[terminal.first]
-        if terminal.action == MORE:
-            return tally.count < shape.most and available(shape, &tally) > 0
-        if terminal.action == CLOSE:
-            return tally.count >= shape.least and not missing(shape, &tally)
+        layout = &self.network.objects[terminal.table]
+        if terminal.action == MORE_KEYS:
+            return tally.count < layout.most and available(layout, &tally) > 0
+        if terminal.action == CLOSE_OBJECT:
+            return tally.count >= layout.least and not missing(layout, &tally)
         if terminal.action == OTHER_KEY:
-            return take(shape, &tally, OTHER, terminal.second)
+            return take(layout, &tally, OTHER, terminal.witnesses)
         return self.allows_any(terminal, frame, 0, terminal.words.count)
 
     cdef bint allows_any(self, const Terminal* terminal, int frame, int low, int high) noexcept nogil:
         """Whether any word of a KEY terminal, from `low` and below `high`, may come now."""
         cdef const int* stored = sequence_of(&self.frames, frame)
-        cdef const Shape* shape = &self.network.shapes[terminal.first]
-        cdef int words = length_of(&self.frames, frame) - TALLY, key, bit, skipped
+        cdef const ObjectLayout* layout = &self.network.objects[terminal.table]
+        cdef int length = length_of(&self.frames, frame), key, skipped
         cdef Tally tally
         while low < high:
-            skipped = out_of_turn(shape, (<Tally*>stored).place, &terminal.words, low, high)
+            skipped = out_of_turn(layout, (<Tally*>stored).place, &terminal.words, low, high)
             if skipped:
                 low += skipped
                 continue
             key, low = terminal.words.spans[low].index, low + 1
-            bit = key - shape.ordered
-            if not (0 <= bit < 16 * words and stored[TALLY + (bit >> 4)] >> (bit & 15) & 1):
+            if key < layout.ordered or not has_loose_key(stored, length, key - layout.ordered):
                 tally = (<Tally*>stored)[0]
-                if take(shape, &tally, key, 0):
+                if take(layout, &tally, key, 0):
                     return True
         return False
 
     cdef int after(self, int terminal, int frame) except -1 nogil:
         """The frame once the terminal, which it allows, has been read."""
-        cdef int leader = self.network.terminals[terminal].leader, key = terminal - leader - 1, bit
+        cdef int leader = self.network.terminals[terminal].leader, key = terminal - word_terminal(leader, 0)
         cdef const Terminal* entry = &self.network.terminals[leader]
         cdef const int* stored = sequence_of(&self.frames, frame)
-        cdef const Shape* shape
+        cdef const ObjectLayout* layout
         cdef Tally tally = (<Tally*>stored)[0]
-        if entry.action in (NO_ACTION, COUNTED, MORE):
+        if entry.action in (NO_ACTION, CHECK_COUNT, MORE_KEYS):
             return frame
-        if entry.action == CLOSE or (entry.action == OPEN_FRAME and not entry.first):
-            return 0
+        if entry.action == CLOSE_OBJECT or (entry.action == OPEN_FRAME and not entry.most_count):
+            return EMPTY_FRAME
         self.scratch.assign(stored, stored + (TALLY if entry.action == OPEN_FRAME else length_of(&self.frames, frame)))
         if entry.action == OPEN_FRAME:
-            tally = Tally(0, entry.first, 0, 0, 0, 0)
+            memset(&tally, 0, sizeof(tally))
+            tally.cap = entry.most_count
         elif entry.action == COUNT:
-            tally.count += tally.count < tally.place
+            tally.count += tally.count < tally.cap
         else:
-            shape = &self.network.shapes[entry.first]
-            take(shape, &tally, key, entry.second)
-            if shape.most == UNBOUNDED:
-                tally.count = min(tally.count, shape.least)
-            if entry.action == KEY and key >= shape.ordered:
-                bit = key - shape.ordered
-                self.scratch.resize(max(self.scratch.size(), <size_t>TALLY + (bit >> 4) + 1))
-                self.scratch[TALLY + (bit >> 4)] |= 1 << (bit & 15)
+            layout = &self.network.objects[entry.table]
+            take(layout, &tally, key, entry.witnesses)
+            if layout.most == UNBOUNDED:
+                tally.count = min(tally.count, layout.least)
+            if entry.action == KEY and key >= layout.ordered:
+                add_loose_key(&self.scratch, key - layout.ordered)
         memcpy(self.scratch.data(), &tally, sizeof(tally))
         return intern(&self.frames, self.scratch.data(), self.scratch.size())

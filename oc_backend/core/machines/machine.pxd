@@ -2,7 +2,11 @@ from libcpp.vector cimport vector
 
 from oc_backend.core.machines.frames cimport Frames
 from oc_backend.core.network.network cimport Network
-from oc_backend.support.storage cimport ByteSet, Interner
+from oc_backend.support.bytesets cimport ByteSet
+from oc_backend.support.interner cimport Interner
+
+cdef enum:
+    MOVE_DISCOUNT = 16  # A move is most often looked up, so it counts for less than a byte tried ahead.
 
 
 cdef struct Start:
@@ -16,6 +20,7 @@ cdef struct Start:
 
 
 cdef struct Position:
+    # A place between two terminals.
     int first  # its starts are listed[first:end]
     int end
     bint accepts
@@ -27,9 +32,9 @@ cdef class Machine:
     cdef Frames frames
     cdef vector[Position] positions
     cdef vector[Start] starts
-    cdef vector[int] listed
-    cdef Interner word_keys
-    cdef vector[int] word_positions
+    cdef vector[int] listed  # numbers of starts, which positions may share
+    cdef Interner word_keys  # a start and one of its words...
+    cdef vector[int] word_positions  # ...and the position after them
     cdef size_t most_items
     cdef size_t most_work
     cdef size_t work  # of the last move
@@ -44,8 +49,9 @@ cdef class Machine:
 
 
 cdef inline int shift(Machine machine, int start) except -1 nogil:
+    # The position after a start.
     cdef int position = machine.starts[start].next
     if position < 0:
         position = machine.move(start, machine.starts[start].terminal)
-        machine.starts[start].next, machine.starts[start].cost = position, machine.work // 16
+        machine.starts[start].next, machine.starts[start].cost = position, machine.work // MOVE_DISCOUNT
     return position

@@ -1,11 +1,13 @@
 """What the three machines have in common: a position between two terminals, and the terminals that may start there.
 
 Positions are interned and built on first use, so a guide holds only numbers, and all guides of one constraint share
-the work. Every start can lead to a complete output. The owner locks.
+the work. Every start can lead to a complete output. `Program.lock` guards all of a machine.
 """
 
-from oc_backend.core.network.network cimport NO_ACTION, Terminal
-from oc_backend.support.storage cimport add_bytes, find, intern, interner_bytes
+from oc_backend.core.network.network cimport Terminal, word_terminal
+from oc_backend.grammar.terminals cimport NO_ACTION
+from oc_backend.support.bytesets cimport add_bytes
+from oc_backend.support.interner cimport find, intern, interner_bytes
 
 
 cdef class Machine:
@@ -38,7 +40,7 @@ cdef class Machine:
         cdef const Terminal* entry = &self.network.terminals[terminal]
         if entry.action == NO_ACTION or self.frames.allows(entry, frame):
             self.listed.push_back(self.starts.size())
-            self.starts.push_back(Start(terminal, frame, position, -1, 0, state))
+            self.starts.push_back(Start(terminal, frame, position, next=-1, cost=0, state=state))
             self.positions[position].end = self.listed.size()
             add_bytes(&self.positions[position].bytes_, &entry.starts)
         return 0
@@ -48,7 +50,7 @@ cdef class Machine:
         cdef int number = find(&self.word_keys, key, 2), position
         if number >= 0:
             return self.word_positions[number]
-        position = self.move(start, self.starts[start].terminal + 1 + word)
+        position = self.move(start, word_terminal(self.starts[start].terminal, word))
         self.word_positions.push_back(position)
         intern(&self.word_keys, key, 2)
         return position

@@ -2,19 +2,29 @@
 
 from libc.stdint cimport uint8_t
 
-from oc_backend.core.lexer.lexemes cimport Lexicon, State, count_down, row_of, target_of
+from oc_backend.core.lexer.lexemes cimport Lexicon, PatternState, count_down, target_of, transitions_of
 from oc_backend.core.machines.machine cimport Machine, shift
-from oc_backend.core.network.network cimport KEY, PATTERN, WORDS, Terminal
+from oc_backend.core.network.network cimport PATTERN, WORDS, Terminal
 from oc_backend.core.tokens.words cimport Span, first_from
-from oc_backend.support.storage cimport ByteSet, add_byte, add_bytes
+from oc_backend.grammar.terminals cimport KEY
+from oc_backend.support.bytesets cimport ByteSet, add_byte, add_bytes
 
 
 cdef struct Thread:
-    State* state  # of a pattern, else NULL
-    int start
-    int low  # a pattern's length bounds; a range of words; the bytes that an echo has left
+    # Its place in the terminal depends on the kind:
+    #
+    #              state     low, high                          depth
+    #   PATTERN    its own   the bounds on code points to come  0
+    #   WORDS      NULL      the words that are still open      bytes read
+    #   DICTATED   NULL      the rule's own; equal at the end   0
+    #   TOKENS     NULL      0                                  0
+    #
+    # It has no padding, so threads are compared as bytes.
+    PatternState* state
+    int start  # the machine's `Start` that it reads
+    int low
     int high
-    int depth  # bytes read of the words
+    int depth
 
 
 cdef inline Thread begin_thread(const Terminal* terminal, int start) noexcept nogil:
@@ -24,8 +34,8 @@ cdef inline Thread begin_thread(const Terminal* terminal, int start) noexcept no
 
 
 cdef inline int step_pattern(Lexicon lexicon, Thread* thread, uint8_t byte) except -1 nogil:
-    cdef State* source = thread.state
-    thread.state = target_of(row_of(lexicon, source), byte)
+    cdef PatternState* source = thread.state
+    thread.state = target_of(transitions_of(lexicon, source), byte)
     return thread.state != NULL and count_down(source, thread.state, &thread.low, &thread.high)
 
 
@@ -52,7 +62,7 @@ cdef inline int add_next_bytes(
     cdef const Span* spans = terminal.words.spans
     cdef int at
     if thread.state:
-        add_bytes(found, &row_of(lexicon, thread.state).bytes_)
+        add_bytes(found, &transitions_of(lexicon, thread.state).bytes_)
         return 0
     at = first_from(spans, thread.low, thread.high, thread.depth, 0)
     while at < thread.high:
@@ -66,3 +76,10 @@ cdef inline int position_after(Machine machine, const Terminal* terminal, const 
     if terminal.action == KEY:
         return machine.shift_word(thread.start, terminal.words.spans[thread.low].index)
     return shift(machine, thread.start)
+
+
+cdef inline bint may_come(Machine machine, const Terminal* terminal, const Thread* thread) noexcept nogil:
+    # Whether the frame lets some word that is still open come. It judges only keys.
+    return terminal.action != KEY or machine.frames.allows_any(
+        terminal, machine.starts[thread.start].frame, thread.low, thread.high
+    )

@@ -4,9 +4,11 @@ from libc.stdint cimport uint8_t
 from libcpp.string cimport string
 
 from oc_backend.core.machines.machine cimport Start
+from oc_backend.core.masking.lookahead cimport is_live
+from oc_backend.core.masking.reader cimport ANY_ROLE, STRUCTURE, save, terminal_of, unwind
 from oc_backend.core.network.network cimport TOKENS
-from oc_backend.core.masking.reader cimport REPEATED_KEY, STRUCTURE, UNEQUAL, terminal_of
-from oc_backend.support.storage cimport ByteSet, acquire, next_byte
+from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, next_byte
+from oc_backend.support.locks cimport acquire
 
 from oc_backend.core.masking.refusal import Refusal
 
@@ -15,29 +17,29 @@ cdef enum:
 
 
 cdef string find_allowed(Reader reader, size_t most) except *:
-    cdef size_t count = reader.marks.size()
+    cdef size_t count = reader.saved.size()
     cdef ByteSet onward
     cdef string found
     cdef int byte
     reader.next_bytes(&onward)
     byte = next_byte(&onward, 0)
-    while byte < 256 and found.size() < most:
+    while byte != NO_BYTE and found.size() < most:
         reader.work = 0
-        reader.mark()
-        if reader.step(byte, 0) and reader.is_live():
+        save(reader)
+        if reader.step(byte, ANY_ROLE) and is_live(reader):
             found.push_back(byte)
-        reader.back(count)
+        unwind(reader, count)
         byte = next_byte(&onward, byte + 1)
     return found
 
 
 cdef bytes allowed_bytes(Reader reader, int most):
-    cdef size_t count = reader.marks.size()
+    cdef size_t count = reader.saved.size()
     acquire(&reader.program.lock)
     try:
         return find_allowed(reader, most)
     finally:
-        reader.back(count)
+        unwind(reader, count)
         reader.program.lock.unlock()
 
 
@@ -52,20 +54,20 @@ cdef bint offers_tokens(Reader reader) noexcept:
 
 
 cdef bytes forced_bytes(Reader reader):
-    cdef size_t count = reader.marks.size()
+    cdef size_t count = reader.saved.size()
     cdef string forced, found
     acquire(&reader.program.lock)
     try:
-        reader.mark()
+        save(reader)
         while forced.size() < MOST_FORCED and not reader.accepts() and not offers_tokens(reader):
             found = find_allowed(reader, 2)
             if found.size() != 1:
                 break
             forced.push_back(found[0])
-            reader.step(found[0], 0)
+            reader.step(found[0], ANY_ROLE)
         return forced
     finally:
-        reader.back(count)
+        unwind(reader, count)
         reader.program.lock.unlock()
 
 
@@ -81,11 +83,9 @@ cdef str place_of(Reader reader):
 cdef object refusal(Reader reader, int offset):
     cdef int blame = reader.blame
     cdef Start start = reader.machine.starts[reader.blamed_start]
-    if blame >= 0:
-        check = reader.network.check_sources[blame]
-        rule, where = check.rule, check.where
-    elif blame == REPEATED_KEY or blame == UNEQUAL:
-        rule, where = "uniqueKeys" if blame == REPEATED_KEY else "equal", reader.network.origin(start.state)
+    if blame != STRUCTURE:
+        check = reader.network.checks[blame]
+        rule, where = check.rule, check.where or reader.network.origin(start.state)
     else:
         rule, where = "structure", place_of(reader)
     return Refusal(rule, where, offset, <bytes>find_allowed(reader, 256), bool(reader.accepts()))
@@ -93,7 +93,7 @@ cdef object refusal(Reader reader, int offset):
 
 cdef object explain(Reader reader, bytes text):
     """Why the text is refused, or None if it is not. No text stands for the end of the output."""
-    cdef size_t count = reader.marks.size()
+    cdef size_t count = reader.saved.size()
     cdef uint8_t byte
     cdef int offset = 0
     acquire(&reader.program.lock)
@@ -101,17 +101,17 @@ cdef object explain(Reader reader, bytes text):
         reader.blame = STRUCTURE
         if text is None:
             return None if reader.accepts() else refusal(reader, 0)
-        reader.mark()
+        save(reader)
         for byte in text:
             reader.work, reader.blame = 0, STRUCTURE
-            reader.mark()
-            if not (reader.step(byte, 0) and reader.is_live()):
-                reader.back(count + 1)
+            save(reader)
+            if not (reader.step(byte, ANY_ROLE) and is_live(reader)):
+                unwind(reader, count + 1)
                 return refusal(reader, offset)
-            reader.back(count + 1)
-            reader.step(byte, 0)
+            unwind(reader, count + 1)
+            reader.step(byte, ANY_ROLE)
             offset += 1
         return None
     finally:
-        reader.back(count)
+        unwind(reader, count)
         reader.program.lock.unlock()

@@ -1,25 +1,29 @@
 cimport cython
+from cpython.ref cimport PyObject
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
-from oc_backend.core.machines.machine cimport Machine
-from oc_backend.core.rules.memory cimport Memory
-from oc_backend.core.network.network cimport Network
-from oc_backend.core.masking.recipes cimport Recipes
 from oc_backend.core.lexer.tables cimport Tables
+from oc_backend.core.machines.machine cimport Machine
+from oc_backend.core.masking.recipes cimport Recipes
+from oc_backend.core.network.network cimport Network
+from oc_backend.core.rules.memory cimport Memory
 
 
 @cython.final
 cdef class Program:
-    cdef mutex lock
+    cdef object __weakref__
+    cdef mutex lock  # guards the machine, the recipes and `charged`; the rest never changes
     cdef readonly Tables tables
     cdef Network network
     cdef Machine machine
     cdef Recipes recipes
-    cdef Memory given
-    cdef vector[int] named  # the special tokens that the grammar's literals spell
+    cdef Memory given  # None if the grammar needs no side memory
+    cdef list owned_rules
+    cdef vector[PyObject*] rules  # the same, one for each of the network's checks, for use without the GIL
+    cdef vector[int] named  # the special tokens that the grammar's literals spell, in order
     cdef int origin  # the start of the thread that stands before any text
-    cdef size_t charged
+    cdef size_t charged  # the bytes that it has added to its generation's count
     cdef size_t most_readings
     cdef size_t most_memory
     cdef readonly object limits

@@ -6,14 +6,17 @@ Its positions and recipes grow as its guides need them, under its lock, and coun
 cimport cython
 from libc.string cimport memset
 
-from oc_backend.core.network.linking cimport link
+from oc_backend.core.machines.frames cimport EMPTY_FRAME
 from oc_backend.core.machines.machine cimport Start
-from oc_backend.core.network.network cimport OPEN_KEY, TOKENS, Terminal
-from oc_backend.support.storage cimport RELEASE, atomic_add, fill_bytes
+from oc_backend.core.network.linking cimport link
+from oc_backend.core.network.network cimport BEGINNING, TOKENS, Piece, Terminal
+from oc_backend.support.bytesets cimport fill_bytes
+from oc_backend.support.locks cimport RELEASE, atomic_add
 
 from oc_backend.core.machines import dfa
 from oc_backend.core.machines.lalr import parser as lalr
 from oc_backend.core.machines.earley import Earley
+from oc_backend.core.rules.registry import RULES
 
 CERTIFICATES = {"dfa": dfa.certify, "lalr": lalr.certify}
 
@@ -28,51 +31,48 @@ cdef tuple choose(Network network, str wanted):
     return "earley", Earley(network, wanted != "earley-without-leo")
 
 
-cdef Memory forbidden(Network network, bound):
-    cdef Memory given = Memory(None)
-    cdef Terminal* terminal
-    cdef size_t i
-    done = set()
-    for i in range(network.terminals.size()):
-        terminal = &network.terminals[i]
-        if terminal.marks & OPEN_KEY and terminal.first not in done:
-            done.add(terminal.first)
-            table = network.shape_sources[terminal.first]
-            given.forbid_keys(terminal.first, table.keys)
-            given.forbid_keys(terminal.first, table.banned)
-    for values in bound:
-        given.forbid_values(values if isinstance(values, bytes) else b"[]")
-    return given
+cdef list spelled_tokens(Network network):
+    """The special tokens whose spelling is part of one of the grammar's literals."""
+    names = {name for piece in network.pieces for name in (<Piece>piece).grammar.names}
+    if not names or network.tables.tokens is None:
+        return []
+    vocabulary = network.tables.tokens.vocabulary
+    literals = b"\xff".join([name.encode(errors="surrogatepass") for name in names])
+    spellings = vocabulary.tokens
+    return [token for token in sorted(vocabulary.special_ids) if spellings[token] and spellings[token] in literals]
+
+
+cdef int add_origin(Network network, Machine machine) except -1:
+    """The start of a terminal that has already been read, and leads to the machine's first position."""
+    cdef int position = machine.begin()
+    cdef Terminal before
+    memset(&before, 0, sizeof(before))
+    before.kind, before.own_check = TOKENS, -1
+    fill_bytes(&before.follow, True)
+    network.terminals.push_back(before)
+    machine.starts.push_back(
+        Start(network.terminals.size() - 1, EMPTY_FRAME, position, next=position, cost=0, state=BEGINNING)
+    )
+    return machine.starts.size() - 1
 
 
 @cython.final
 cdef class Program:
     def __cinit__(self, grammar, bound, Tables tables not None, str tier=None):
         """`bound` has, for each slot, the strings that it allows, or as a JSON array the values that it forbids."""
-        cdef Terminal before
-        cdef int position
         self.tables, self.limits = tables, tables.lexicon.limits
         self.most_readings, self.most_memory = self.limits.readings, self.limits.memory_bytes
         self.network = link(grammar, bound, tables)
         self.tier, self.machine = choose(self.network, tier)
         self.recipes = Recipes(self.machine)
+        self.recipes.lock = &self.lock
         if self.network.needs_memory:
-            self.given = forbidden(self.network, bound)
-        names = [name for piece in self.network.pieces for name in piece[2].names]
-        if names and tables.tokens is not None:
-            vocabulary = tables.tokens.vocabulary
-            literals = b"\xff".join([name.encode(errors="surrogatepass") for name in set(names)])
-            self.named = [
-                token for token in sorted(vocabulary.special_ids)
-                if vocabulary.tokens[token] and vocabulary.tokens[token] in literals
-            ]
-        memset(&before, 0, sizeof(before))
-        before.kind = TOKENS
-        fill_bytes(&before.follow, True)
-        position = self.machine.begin()
-        self.origin = self.machine.starts.size()
-        self.machine.starts.push_back(Start(self.network.terminals.size(), 0, position, position, 0, 0))
-        self.network.terminals.push_back(before)
+            self.given = Memory(None)
+        self.owned_rules = [RULES[check.rule](check, self.network, self.given, bound) for check in self.network.checks]
+        for rule in self.owned_rules:
+            self.rules.push_back(<PyObject*>rule)
+        self.named = spelled_tokens(self.network)
+        self.origin = add_origin(self.network, self.machine)
         self.charge()
 
     def __dealloc__(self):
@@ -80,6 +80,7 @@ cdef class Program:
             atomic_add(&self.tables.program_bytes, -self.charged, RELEASE)
 
     cdef void charge(self) noexcept nogil:
+        """Count what it has grown by toward its generation's budget."""
         cdef size_t size = self.network.nbytes() + self.machine.nbytes() + self.recipes.nbytes()
         size += self.given.nbytes() if self.given is not None else 0
         if size != self.charged:
@@ -100,7 +101,7 @@ cdef class Program:
     def sizes(self):
         return {
             "rules": self.network.rules.size() - 1,
-            "states": self.network.places.size() - 2,
+            "states": self.network.states.size() - 2,
             "edges": self.network.edges.size() - 1,
             "terminals": self.network.terminals.size() - 1,
             "bytes": self.charged,

@@ -3,28 +3,21 @@ from libc.stdint cimport uint8_t
 from libcpp.vector cimport vector
 
 from oc_backend.core.machines.machine cimport Machine
-from oc_backend.core.rules.memory cimport Cursor, Memory
-from oc_backend.core.network.network cimport Network, Terminal
-from oc_backend.core.masking.program cimport Program
 from oc_backend.core.machines.threads cimport Thread
-from oc_backend.support.storage cimport ByteSet
+from oc_backend.core.masking.program cimport Program
+from oc_backend.core.network.network cimport Network, Terminal
+from oc_backend.core.rules.memory cimport Cursor, Memory
+from oc_backend.support.bytesets cimport ByteSet
 
-cdef enum:  # what refused a byte, if not a check's number
-    STRUCTURE = -1
-    REPEATED_KEY = -2
-    UNEQUAL = -3
+cdef enum:
+    STRUCTURE = -1  # as the blame for a byte that no rule refused
+    ANY_ROLE = 0
 
 
-cdef struct Mark:
+cdef struct SavePoint:
+    # The threads that were current.
     int first
     int end
-
-
-cdef struct Choices:
-    # The bytes that a search has yet to try at one depth.
-    ByteSet left
-    ByteSet spaces
-    bint needs_spaces
 
 
 @cython.final
@@ -33,32 +26,65 @@ cdef class Reader:
     cdef Network network
     cdef Machine machine
     cdef Memory memory  # None if the grammar needs none
-    cdef vector[Thread] threads  # the current ones are those from `first` on; those before belong to marks
+    cdef vector[Thread] threads  # the current ones are those from `first` on; those before belong to save points
     cdef size_t first
-    cdef vector[Mark] marks
-    cdef vector[Cursor] cursors
-    cdef vector[int] reached
-    cdef vector[Thread] whole_token
-    cdef vector[Choices] choices
-    cdef size_t work
-    cdef int blame
+    cdef vector[SavePoint] saved
+    cdef vector[Cursor] cursors  # side memory's, one for each save point
+    cdef size_t work  # toward `step_work`; whoever begins a step clears it
+    # What the last byte did.
+    cdef vector[int] reached  # the positions at which terminals ended before it
+    cdef vector[int] passed  # the checks that allowed the end of a value there
+    cdef bint left_risk  # ...and no value around that one is at risk
+    cdef int blame  # the last check that refused it
     cdef int blamed_start
-    cdef bint cleared
+    cdef vector[Thread] spare  # scratch
 
     cdef Reader copy(self)
-    cdef int mark(self) except -1 nogil
-    cdef void restore(self) noexcept nogil
-    cdef void unmark(self) noexcept nogil
-    cdef void back(self, size_t count) noexcept nogil
     cdef int step(self, uint8_t byte, int needed) except -1 nogil
     cdef int read(self, const uint8_t* data, size_t length, int needed) except -1 nogil
     cdef int read_token(self, int token, bint stops) except -1 nogil
     cdef int find_positions(self) except -1 nogil
     cdef int accepts(self) except -1 nogil
     cdef int next_bytes(self, ByteSet* found) except -1 nogil
-    cdef int is_live(self) except -1 nogil
-    cdef int spend(self) except -1 nogil
 
 
 cdef inline const Terminal* terminal_of(Reader reader, int start) noexcept nogil:
     return &reader.network.terminals[reader.machine.starts[start].terminal]
+
+
+cdef inline int save(Reader reader) except -1 nogil:
+    # Pushes a save point.
+    if reader.memory is not None:
+        reader.cursors.push_back(reader.memory.cursor)
+        reader.memory.save(&reader.cursors.back())
+    reader.saved.push_back(SavePoint(reader.first, reader.threads.size()))
+    return 0
+
+
+cdef inline void restore(Reader reader) noexcept nogil:
+    # Goes back to the newest save point, and keeps it.
+    reader.first = reader.saved.back().first
+    reader.threads.erase(reader.threads.begin() + reader.saved.back().end, reader.threads.end())
+    if reader.memory is not None:
+        reader.memory.restore(&reader.cursors.back())
+
+
+cdef inline void drop_saves(Reader reader, size_t count) noexcept nogil:
+    # Keeps only the first `count` save points, and stays where it is.
+    reader.saved.erase(reader.saved.begin() + count, reader.saved.end())
+    if reader.memory is not None:
+        reader.cursors.erase(reader.cursors.begin() + count, reader.cursors.end())
+
+
+cdef inline void unwind(Reader reader, size_t count) noexcept nogil:
+    # Goes back to where it was when it had only `count` save points.
+    if reader.saved.size() > count:
+        drop_saves(reader, count + 1)
+        restore(reader)
+        drop_saves(reader, count)
+
+
+cdef inline int spend(Reader reader) except -1 nogil:
+    # Counts one byte that is tried ahead.
+    reader.work += 1 + (reader.threads.size() - reader.first) // 4
+    return reader.machine.refuse("step_work") if reader.work > reader.machine.most_work else 0

@@ -1,24 +1,30 @@
 """The one transition routine: every reading of the text so far, stepped a byte at a time.
 
 Masks, `advance`, `validate` and the recognizer all go through it. A terminal that could end is shifted only when the
-next byte asks for it. Marks form a stack to come back to. The caller holds the program's lock.
+next byte asks for it. A step that fails leaves the reader with no threads, so whoever tries one makes a save point
+first.
+
+A reader belongs to one guide or recognizer. Its methods use the machine, so the caller holds `Program.lock`; save
+points need no lock.
 """
 
 cimport cython
 from libc.string cimport memcmp
 from libcpp.algorithm cimport binary_search, sort, unique
 
-from oc_backend.core.lexer.lexemes cimport DONE
+from oc_backend.core.lexer.lexemes cimport AFTER_QUOTE
 from oc_backend.core.machines.machine cimport Position
-from oc_backend.core.rules.memory cimport IN_ESCAPE, IN_EXPONENT, IN_NUMBER, IN_STRING, Capture, at_risk, is_open
-from oc_backend.core.network.network cimport ECHO, IN_JSON, KEY, NAMING, OPEN_KEY, SCARCE_KEY, TOKENS, WORDS
+from oc_backend.core.machines.threads cimport (
+    add_next_bytes, begin_thread, is_whole, may_come, position_after, step_pattern, step_words,
+)
+from oc_backend.core.network.network cimport DICTATED, IN_JSON, PATTERN, TOKENS, WORDS, has_roles
+from oc_backend.core.rules.memory cimport is_risky
+from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.tokens.parts cimport has_bit
-from oc_backend.core.machines.threads cimport add_next_bytes, begin_thread, is_whole, position_after, step_pattern, step_words
-from oc_backend.core.tokens.trie cimport IS_TEXT
-from oc_backend.support.storage cimport add_byte, add_bytes, drop_byte, fill_bytes, has_byte, next_byte
-
-cdef const uint8_t* CLOSERS = b']}"'
-cdef const uint8_t* SPACES = b"\t\n\r "
+from oc_backend.core.tokens.trie cimport is_text, token_bytes, token_length
+from oc_backend.grammar.terminals cimport SPELLS_TOKENS
+from oc_backend.support.bytesets cimport add_bytes, fill_bytes, has_byte
+from oc_backend.support.locks cimport assert_held
 
 
 cdef bint is_before(const Thread& left, const Thread& right) noexcept nogil:
@@ -29,60 +35,72 @@ cdef bint is_same(const Thread& left, const Thread& right) noexcept nogil:
     return memcmp(&left, &right, sizeof(Thread)) == 0
 
 
+cdef inline int judge_end(Reader self, int check, int start) except -1 nogil:
+    if (<Rule>self.program.rules[check]).allows_end(self.memory):
+        self.passed.push_back(check)
+        return True
+    self.blame, self.blamed_start = check, start
+    return False
+
+
+cdef int judge_own_byte(Reader self, const Terminal* terminal, Thread* thread, uint8_t byte) except -1 nogil:
+    """Ask the rule on the terminal's own text."""
+    if thread.state and thread.state.phase == AFTER_QUOTE:
+        return judge_end(self, terminal.own_check, thread.start)
+    if (<Rule>self.program.rules[terminal.own_check]).allows_byte(self.memory, thread, byte):
+        return True
+    self.blame, self.blamed_start = terminal.own_check, thread.start
+    return False
+
+
 cdef inline int step_thread(Reader self, const Terminal* terminal, Thread thread, uint8_t byte) except -1 nogil:
     """Add the thread's successor, if it has one."""
     if thread.state:
         if not step_pattern(self.network.tables.lexicon, &thread, byte):
             return False
-        if terminal.marks & (OPEN_KEY | SCARCE_KEY) and thread.state.phase == DONE and (
-            self.memory.is_key_taken(terminal.first)
-        ):
-            self.blame, self.blamed_start = REPEATED_KEY, thread.start
-            return False
     elif terminal.kind == WORDS:
-        if not step_words(terminal.words.spans, &thread, byte) or terminal.action == KEY and not (
-            self.machine.frames.allows_any(terminal, self.machine.starts[thread.start].frame, thread.low, thread.high)
-        ):
+        if not step_words(terminal.words.spans, &thread, byte) or not may_come(self.machine, terminal, &thread):
             return False
-    elif thread.low == thread.high:
+    elif is_whole(terminal, &thread):
         return False
-    elif self.memory.spellings[thread.low] == byte:
-        thread.low += 1
-    else:
-        self.blame, self.blamed_start = UNEQUAL, thread.start
+    if terminal.own_check >= 0 and not judge_own_byte(self, terminal, &thread, byte):
         return False
     self.threads.push_back(thread)
     return True
 
 
-cdef int begin_echo(Reader self, const Terminal* terminal, int start, uint8_t byte) except -1 nogil:
-    cdef const Capture* source = self.memory.captured(terminal.source)
-    cdef int alive = step_thread(self, terminal, Thread(NULL, start, source.begin, source.middle, 0), byte)
-    if source.end > source.middle:
-        alive |= step_thread(self, terminal, Thread(NULL, start, source.middle, source.end - 2, 0), byte)
-        if terminal.second:
-            alive |= step_thread(self, terminal, Thread(NULL, start, source.middle, source.end, 0), byte)
+cdef int begin_dictated(Reader self, const Terminal* terminal, int start, uint8_t byte) except -1 nogil:
+    cdef int alive = False
+    cdef Thread thread
+    self.spare.clear()
+    (<Rule>self.program.rules[terminal.own_check]).dictate(self.memory, start, &self.spare)
+    for thread in self.spare:
+        alive |= step_thread(self, terminal, thread, byte)
     return alive
 
 
 cdef int begin(Reader self, const Terminal* terminal, int start, uint8_t byte) except -1 nogil:
     """Add the threads that start the terminal with this byte, if the value before it meets its rules."""
+    cdef size_t passed = self.passed.size()
     cdef int check
-    if terminal.kind == ECHO:
-        return begin_echo(self, terminal, start, byte)
+    if terminal.kind == DICTATED:
+        return begin_dictated(self, terminal, start, byte)
     if not step_thread(self, terminal, begin_thread(terminal, start), byte):
         return False
+    if terminal.first_check == terminal.end_check:
+        return True
+    self.memory.end_scalar()
     for check in range(terminal.first_check, terminal.end_check):
-        if not self.memory.passes(&self.network.checks[check]):
-            self.blame, self.blamed_start = check, start
+        if not judge_end(self, check, start):
             self.threads.pop_back()
+            self.passed.resize(passed)
             return False
-    if terminal.first_check < terminal.end_check:
-        self.cleared |= not is_open(&self.memory.cursor, self.memory.cursor.top.outer_risk)
+    self.left_risk |= not is_risky(&self.memory.cursor, self.memory.cursor.top.outer_risk)
     return True
 
 
 cdef inline int unite(Reader self) except -1 nogil:
+    """Leave no position in `reached` twice, and only one if the machine can merge them."""
     if self.reached.size() > 1:
         sort(self.reached.begin(), self.reached.end())
         self.reached.erase(unique(self.reached.begin(), self.reached.end()), self.reached.end())
@@ -92,19 +110,32 @@ cdef inline int unite(Reader self) except -1 nogil:
 
 
 cdef inline int replace(Reader self, size_t end) except -1 nogil:
-    """Make the threads from `end` on the current ones. The old ones stay only if a mark holds them."""
+    """Make the threads from `end` on the current ones. The old ones stay only if a save point holds them."""
     cdef size_t count = self.threads.size() - end, i
     if count > 2 or (count == 2 and self.threads[end].start == self.threads[end + 1].start):
         sort(self.threads.begin() + end, self.threads.end(), is_before)
         count = unique(self.threads.begin() + end, self.threads.end(), is_same) - self.threads.begin() - end
     if count > self.program.most_readings:
         self.machine.refuse("readings")
-    self.first = self.marks.back().end if not self.marks.empty() else 0
+    self.first = self.saved.back().end if not self.saved.empty() else 0
     if self.first != end:
         for i in range(count):
             self.threads[self.first + i] = self.threads[end + i]
     self.threads.erase(self.threads.begin() + self.first + count, self.threads.end())
     return count > 0
+
+
+cdef inline int follow_in_memory(Reader self, uint8_t byte, int roles) except -1 nogil:
+    """`roles` are those of all the terminals that took the byte."""
+    cdef int check
+    for check in self.passed:
+        (<Rule>self.program.rules[check]).observe(self.memory)
+    self.passed.clear()
+    if roles & IN_JSON:
+        self.memory.step(byte, roles)
+    else:
+        self.memory.leave()
+    return 0
 
 
 cdef bint has_token(const Terminal* terminal, int token) noexcept nogil:
@@ -113,34 +144,18 @@ cdef bint has_token(const Terminal* terminal, int token) noexcept nogil:
     return binary_search(terminal.tokens.data, terminal.tokens.data + terminal.tokens.count, <unsigned>token)
 
 
-cdef int offer_choices(Reader self) except -1 nogil:
-    """Go one level deeper in a search. Whitespace changes no value, so it is tried only where it may be needed."""
-    cdef Choices choices
-    cdef int phase = self.memory.cursor.phase, i
-    self.next_bytes(&choices.left)
-    fill_bytes(&choices.spaces, False)
-    for i in range(0 if phase in (IN_STRING, IN_ESCAPE) else 4):
-        if has_byte(&choices.left, SPACES[i]):
-            drop_byte(&choices.left, SPACES[i])
-            add_byte(&choices.spaces, SPACES[i])
-    choices.needs_spaces = True
-    self.choices.push_back(choices)
-    return self.mark()
-
-
-cdef int pick(Choices* choices) noexcept nogil:
-    """The next byte to try, or 256. Closing comes first, since a way out is most often right there."""
-    cdef int byte = next_byte(&choices.left, 0), i
-    if byte == 256 and choices.needs_spaces:
-        choices.left, choices.needs_spaces = choices.spaces, False
-        byte = next_byte(&choices.left, 0)
-    for i in range(3):
-        if has_byte(&choices.left, CLOSERS[i]):
-            byte = CLOSERS[i]
-            break
-    if byte < 256:
-        drop_byte(&choices.left, byte)
-    return byte
+cdef int begin_whole_token(Reader self, int token, bint stops, vector[Thread]* threads) except -1 nogil:
+    """Add a thread for each TOKENS terminal that can start here and takes the token."""
+    cdef const Terminal* terminal
+    cdef int number, at, start
+    self.find_positions()
+    for number in self.reached:
+        for at in range(self.machine.positions[number].first, self.machine.positions[number].end):
+            start = self.machine.listed[at]
+            terminal = terminal_of(self, start)
+            if terminal.kind == TOKENS and has_token(terminal, token) and not (stops and terminal.excludes):
+                threads.push_back(Thread(NULL, start, 0, 0, 0))
+    return 0
 
 
 @cython.final
@@ -152,45 +167,20 @@ cdef class Reader:
 
     cdef Reader copy(self):
         cdef Reader twin = Reader(self.program)
-        twin.threads, twin.first, twin.marks, twin.cursors = self.threads, self.first, self.marks, self.cursors
+        twin.threads, twin.first, twin.saved, twin.cursors = self.threads, self.first, self.saved, self.cursors
         if self.memory is not None:
             twin.memory.copy(self.memory)
         return twin
 
-    cdef int mark(self) except -1 nogil:
-        if self.memory is not None:
-            self.cursors.push_back(self.memory.cursor)
-            self.memory.save(&self.cursors.back())
-        self.marks.push_back(Mark(self.first, self.threads.size()))
-        return 0
-
-    cdef void restore(self) noexcept nogil:
-        """Go back to the newest mark, and keep it."""
-        self.first = self.marks.back().first
-        self.threads.erase(self.threads.begin() + self.marks.back().end, self.threads.end())
-        if self.memory is not None:
-            self.memory.restore(&self.cursors.back())
-
-    cdef void unmark(self) noexcept nogil:
-        self.marks.pop_back()
-        if self.memory is not None:
-            self.cursors.pop_back()
-
-    cdef void back(self, size_t count) noexcept nogil:
-        """Go back to where there were only `count` marks."""
-        if self.marks.size() > count:
-            while self.marks.size() > count + 1:
-                self.unmark()
-            self.restore()
-            self.unmark()
-
     cdef int step(self, uint8_t byte, int needed) except -1 nogil:
-        """Read a byte with the terminals that have the `needed` marks. If none can, go back to a mark next."""
+        """Read a byte with the terminals that have the `needed` roles, and tell whether any could."""
         cdef size_t end = self.threads.size(), i
         cdef const Terminal* terminal
         cdef Position* position
-        cdef int marks = 0, number, at, start
+        cdef int roles = 0, number, at, start
+        assert_held(&self.program.lock)
         self.reached.clear()
+        self.passed.clear()
         for i in range(self.first, end):
             terminal = terminal_of(self, self.threads[i].start)
             if is_whole(terminal, &self.threads[i]) and has_byte(&terminal.follow, byte):
@@ -198,22 +188,19 @@ cdef class Reader:
                 self.work += self.machine.starts[self.threads[i].start].cost
                 if has_byte(&self.machine.positions[number].bytes_, byte):
                     self.reached.push_back(number)
-            if terminal.marks & needed == needed and step_thread(self, terminal, self.threads[i], byte):
-                marks |= terminal.marks
+            if has_roles(terminal, needed) and step_thread(self, terminal, self.threads[i], byte):
+                roles |= terminal.roles
         unite(self)
         for number in self.reached:
             position = &self.machine.positions[number]
             for at in range(position.first, position.end):
                 start = self.machine.listed[at]
                 terminal = terminal_of(self, start)
-                if has_byte(&terminal.starts, byte) and terminal.marks & needed == needed and (
-                    begin(self, terminal, start, byte)
-                ):
-                    marks |= terminal.marks
-        if marks & IN_JSON:
-            self.memory.step(byte, marks)
-        elif self.memory is not None:
-            self.memory.leave()
+                if has_byte(&terminal.starts, byte) and has_roles(terminal, needed):
+                    if begin(self, terminal, start, byte):
+                        roles |= terminal.roles
+        if self.memory is not None:
+            follow_in_memory(self, byte, roles)
         return replace(self, end)
 
     cdef int read(self, const uint8_t* data, size_t length, int needed) except -1 nogil:
@@ -226,28 +213,21 @@ cdef class Reader:
         return True
 
     cdef int read_token(self, int token, bint stops) except -1 nogil:
-        """Read a token as its bytes and as itself. One that `stops` is never text."""
-        cdef size_t offset = self.network.tables.tokens.starts[token], end
-        cdef size_t length = self.network.tables.tokens.starts[token + 1] - offset
-        cdef const uint8_t* data = self.network.tables.tokens.data + offset
-        cdef const Terminal* terminal
-        cdef int number, at, alive = False
-        self.whole_token.clear()
+        """Read a token as its bytes and as itself. One that `stops` the output is never text."""
+        cdef const uint8_t* data = token_bytes(self.network.tables.tokens, token)
+        cdef size_t length = token_length(self.network.tables.tokens, token), end
+        cdef vector[Thread] as_itself
+        cdef int alive = False
         if self.network.reads_tokens:
-            self.find_positions()
-            for number in self.reached:
-                for at in range(self.machine.positions[number].first, self.machine.positions[number].end):
-                    terminal = terminal_of(self, self.machine.listed[at])
-                    if terminal.kind == TOKENS and has_token(terminal, token) and not (stops and terminal.second):
-                        self.whole_token.push_back(Thread(NULL, self.machine.listed[at], 0, 0, 0))
-        if self.network.tables.tokens.traits[token] & IS_TEXT:
-            alive = not stops and self.read(data, length, 0)
+            begin_whole_token(self, token, stops, &as_itself)
+        if is_text(self.network.tables.tokens, token):
+            alive = not stops and self.read(data, length, ANY_ROLE)
         elif binary_search(self.program.named.begin(), self.program.named.end(), token):
-            alive = self.read(data, length, NAMING)
-        if self.whole_token.empty():
+            alive = self.read(data, length, SPELLS_TOKENS)
+        if as_itself.empty():
             return alive
         end = self.first if alive else self.threads.size()
-        self.threads.insert(self.threads.end(), self.whole_token.begin(), self.whole_token.end())
+        self.threads.insert(self.threads.end(), as_itself.begin(), as_itself.end())
         return replace(self, end)
 
     cdef int find_positions(self) except -1 nogil:
@@ -262,6 +242,7 @@ cdef class Reader:
         return unite(self)
 
     cdef int accepts(self) except -1 nogil:
+        """Whether the text is complete."""
         cdef int number
         self.find_positions()
         for number in self.reached:
@@ -272,55 +253,18 @@ cdef class Reader:
     cdef int next_bytes(self, ByteSet* found) except -1 nogil:
         """At least the bytes that can be read next."""
         cdef const Terminal* terminal
-        cdef Thread thread
+        cdef const Thread* thread
         cdef size_t i
         cdef int number
         fill_bytes(found, False)
         for i in range(self.first, self.threads.size()):
-            thread = self.threads[i]
+            thread = &self.threads[i]
             terminal = terminal_of(self, thread.start)
-            if thread.state or terminal.kind == WORDS:
-                add_next_bytes(self.network.tables.lexicon, terminal, &thread, found)
-            elif thread.low < thread.high:
-                add_byte(found, self.memory.spellings[thread.low])
+            if terminal.kind == PATTERN or terminal.kind == WORDS:
+                add_next_bytes(self.network.tables.lexicon, terminal, thread, found)
+            elif not is_whole(terminal, thread):
+                (<Rule>self.program.rules[terminal.own_check]).add_next_bytes(self.memory, thread, found)
         self.find_positions()
         for number in self.reached:
             add_bytes(found, &self.machine.positions[number].bytes_)
         return 0
-
-    cdef int is_live(self) except -1 nogil:
-        """Whether the text can be finished. The structure always can, so this looks for a way past the rules.
-
-        A search goes on only while the value could equal a forbidden one, so it fails at most once for each spelling
-        of each of those.
-        """
-        cdef size_t base = self.marks.size()
-        cdef int byte, phase
-        if self.memory is None or not at_risk(&self.memory.cursor):
-            return True
-        self.choices.clear()
-        offer_choices(self)
-        while True:
-            byte, phase = pick(&self.choices.back()), self.memory.cursor.phase
-            if byte == 256:
-                self.choices.pop_back()
-                self.unmark()
-                if self.choices.empty():
-                    return False
-                self.restore()
-                continue
-            self.spend()
-            self.cleared = False
-            if not self.step(byte, 0):
-                self.restore()
-            elif self.cleared or not at_risk(&self.memory.cursor):
-                self.back(base)
-                return True
-            else:
-                if phase != IN_NUMBER and phase != IN_EXPONENT:
-                    self.choices[self.choices.size() - 1].needs_spaces = False
-                offer_choices(self)
-
-    cdef int spend(self) except -1 nogil:
-        self.work += 1 + (self.threads.size() - self.first) // 4
-        return self.machine.refuse("step_work") if self.work > self.machine.most_work else 0

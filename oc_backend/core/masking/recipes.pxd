@@ -1,31 +1,37 @@
 cimport cython
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint16_t, uint8_t
+from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
+from oc_backend.core.lexer.tables cimport Tables
 from oc_backend.core.machines.machine cimport Machine
+from oc_backend.core.machines.threads cimport Thread
 from oc_backend.core.network.network cimport Network
 from oc_backend.core.tokens.parts cimport Part
-from oc_backend.core.lexer.tables cimport Tables
-from oc_backend.core.machines.threads cimport Thread
-from oc_backend.support.storage cimport Arena, Interner
+from oc_backend.support.arena cimport Arena
+from oc_backend.support.interner cimport Interner
 
-cdef enum:  # The mode of a walk. The first three come from side memory, the others from the token so far.
-    RISKY = 1  # the value being read could turn out forbidden
-    EXPOSED = 2  # ...and its string, if it ended here, is a remembered one
-    TAKEN = 4  # the key being read, if it ended here, is not free
-    DOUBTFUL = 8  # only the reader can tell
-    CLOSED = 16  # a string has ended, which side memory does not know yet
-    CLOSED_KEY = 32  # an undeclared key has
+
+cdef struct Caution:
+    # What side memory could have to say about the tokens being sorted. It has no padding, so it is part of a key.
+    # These come from side memory, as it stands before the token:
+    uint8_t at_risk  # the value being read could turn out forbidden
+    uint8_t repeats  # ...and its string, if it ended here, would be a remembered one
+    uint8_t end_refused  # the terminal's own rule would not let its string end here
+    # These come from the part of the token that has been walked:
+    uint8_t in_doubt  # only the reader can tell
+    uint16_t string_ended  # a string has ended, of which side memory knows nothing yet
+    uint16_t key_ended  # an undeclared key has
 
 
 cdef struct Recipe:
     # The mask of one thread.
-    Part* parts
+    Part* parts  # surely allowed, but see `assumes_new`
     Part* suspects  # the structure allows these, and a rule may not
     int part_count
     int suspect_count
-    bint accepts
-    bint trusts  # it takes strings that end within a token to be new
+    bint accepts  # the output may end here
+    bint assumes_new  # it takes strings that end within a token to differ from all remembered ones
     bint partial  # it lacks tokens that only the reader can find
 
 
@@ -34,20 +40,11 @@ cdef class Recipes:
     cdef Network network
     cdef Machine machine
     cdef Tables tables
-    cdef Arena arena
+    cdef mutex* lock  # the program's
+    cdef Arena arena  # owns the recipes, and those of their parts that are not a table's
     cdef Interner keys
     cdef vector[Recipe*] recipes
-    cdef Recipe unknown
+    cdef Recipe unknown  # for a thread that only the reader can follow
 
-    # The recipe being made.
-    cdef Recipe* recipe
-    cdef vector[Part] parts
-    cdef vector[Part] suspects
-    cdef vector[uint32_t] ids
-    cdef vector[uint32_t] suspect_ids
-    cdef Interner visited
-    cdef int visits
-    cdef size_t work
-
-    cdef Recipe* get(self, const Thread* thread, int mode) except NULL nogil
+    cdef Recipe* get(self, const Thread* thread, Caution caution) except NULL nogil
     cdef size_t nbytes(self) noexcept nogil

@@ -3,143 +3,198 @@
 A token is allowed if it stays inside the thread's lexeme, or if what it has left starts something at the next position.
 So a recipe follows tries of remainders from lexeme to lexeme, looking tables up and never touching their tokens.
 
-Side memory enters only as a mode. A token that could run into a rule is listed as a suspect, for the reader to judge.
+Side memory enters only as a `Caution`. A token that could run into a rule is listed as a suspect, for the reader to
+judge.
+
+The caller holds `Program.lock`, which is let go whenever a table must be built. Other guides then make recipes and
+positions too, so a recipe in the making lies on the stack, and no pointer into the machine is kept across a table.
 """
 
 cimport cython
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memset
 
-from oc_backend.core.machines.machine cimport Position, shift
-from oc_backend.core.network.network cimport ECHO, KEY, OPEN_KEY, PATTERN, SCARCE_KEY, TIGHT, TOKENS, WIDE, WORDS, Terminal
+from oc_backend.core.lexer.table cimport Table, TableKey
+from oc_backend.core.machines.machine cimport shift
+from oc_backend.core.machines.threads cimport begin_thread, is_whole, may_come, position_after
+from oc_backend.core.network.network cimport BEFORE_RULED, DICTATED, PATTERN, TOKENS, UNDECLARED_KEY, WORDS, Terminal
 from oc_backend.core.tokens.parts cimport pack
-from oc_backend.core.lexer.tables cimport SHUT, SORTED, Table
-from oc_backend.core.machines.threads cimport begin_thread, is_whole, position_after
-from oc_backend.core.tokens.trie cimport Node, child_of, labels_of
+from oc_backend.core.tokens.trie cimport Node, child_of, first_bytes
 from oc_backend.core.tokens.words cimport Span, first_from
-from oc_backend.support.storage cimport (
-    ByteSet, add_byte, allocate, fill_bytes, find, intern, interner_bytes, keep, share_bytes, truncate,
-)
+from oc_backend.grammar.terminals cimport BEFORE_EXHAUSTIBLE
+from oc_backend.support.arena cimport keep
+from oc_backend.support.bytesets cimport ByteSet, share_bytes
+from oc_backend.support.interner cimport count_of, find, intern, interner_bytes
+from oc_backend.support.locks cimport assert_held
 
 cdef enum:
-    UNTRACKED_VISITS = 32
+    UNTRACKED_VISITS = 32  # Most recipes have fewer, and need not look out for visiting a place twice.
     MOST_VISITS = 20_000  # A very ambiguous grammar has more; the reader, which merges readings, then does better.
 
 
-cdef inline int add_part(Recipes self, const Part* part, bint sure) except -1 nogil:
+cdef struct RecipeKey:
+    const Table* table  # of a pattern; many of its threads have one table
+    int start
+    int low  # these three, of words
+    int high
+    int depth
+    Caution caution
+
+
+cdef struct Visit:
+    const Node* node
+    Caution caution
+    int64_t position
+
+
+cdef cppclass Making:
+    # A recipe being made.
+    Recipe recipe
+    vector[Part] parts
+    vector[Part] suspects
+    vector[uint32_t] ids
+    vector[uint32_t] suspect_ids
+    Interner visited
+    int visits
+    size_t work
+
+
+cdef inline int add(Making* making, const Part* part, bint sure) except -1 nogil:
     if part.count:
-        (&self.parts if sure else &self.suspects).push_back(part[0])
+        (&making.parts if sure else &making.suspects).push_back(part[0])
     return 0
 
 
-cdef inline bint is_trusted(const Terminal* terminal, int mode) noexcept nogil:
+cdef inline bint may_assume_new(const Terminal* terminal, Caution caution) noexcept nogil:
     """Whether side memory can tell by one byte that the terminal's string, ending within the token, is new."""
-    return terminal.quoted and not mode & ((EXPOSED | CLOSED) if mode & RISKY else CLOSED_KEY)
+    if not terminal.quoted:
+        return False
+    if caution.at_risk:
+        return not caution.repeats and not caution.string_ended
+    return not caution.key_ended
 
 
-cdef inline bint is_doubtful(const Terminal* terminal, int mode) noexcept nogil:
+cdef inline bint is_doubtful(const Terminal* terminal, Caution caution) noexcept nogil:
     """Whether no token that ends inside the terminal is sure."""
-    return mode & DOUBTFUL or terminal.marks & TIGHT or (mode & RISKY and (terminal.punctuation or not terminal.state))
+    if caution.in_doubt or terminal.roles & BEFORE_EXHAUSTIBLE:
+        return True
+    return caution.at_risk and (terminal.punctuation or terminal.kind != PATTERN)
 
 
-cdef inline int mode_after(const Terminal* terminal, int mode, bint closing) noexcept nogil:
-    """The mode once the terminal has ended; if `closing`, within this token."""
-    mode &= ~(EXPOSED | TAKEN)
-    if closing and terminal.quoted:
-        mode |= CLOSED | (CLOSED_KEY if terminal.marks & (OPEN_KEY | SCARCE_KEY) else 0)
-    return mode | RISKY if terminal.marks & (WIDE | TIGHT) else mode
+cdef inline Caution caution_after(const Terminal* terminal, Caution caution, bint within_token) noexcept nogil:
+    """The caution once the terminal has ended, within the token or just before it."""
+    caution.repeats = caution.end_refused = False
+    if within_token and terminal.quoted:
+        caution.string_ended = True
+        caution.key_ended |= terminal.roles & UNDECLARED_KEY != 0
+    caution.at_risk |= terminal.roles & BEFORE_RULED != 0
+    return caution
 
 
 cdef Table* table_for(
-    Recipes self, const Terminal* terminal, const Thread* thread, Node* node, int mode
+    Recipes self, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
 ) except NULL nogil:
-    cdef int variant = terminal.variant | SHUT if mode & TAKEN else terminal.variant
-    if not is_doubtful(terminal, mode) and (
-        mode & RISKY or (terminal.marks & (OPEN_KEY | SCARCE_KEY) and not is_trusted(terminal, mode))
-    ):
-        variant |= SORTED
-    return self.tables.get(thread.state, node, thread.low, thread.high, variant)
+    cdef bint sorts = not is_doubtful(terminal, caution) and (
+        caution.at_risk or (terminal.roles & UNDECLARED_KEY and not may_assume_new(terminal, caution))
+    )
+    cdef TableKey key = TableKey(
+        thread.state, node, terminal.table_follow, least=thread.low, most=thread.high, free_need=0,
+        stays_open=caution.end_refused, sorts=sorts != 0,
+    )
+    return self.tables.get(key, self.lock)
 
 
-cdef int add_table(Recipes self, int start, const Terminal* terminal, const Table* table, int mode) except -1 nogil:
-    cdef bint trusted = is_trusted(terminal, mode)
-    cdef int after = mode, position, i
-    add_part(self, &table.inside, not is_doubtful(terminal, mode))
-    add_part(self, &table.scarce, not mode & RISKY)
-    add_part(self, &table.ended, trusted)
-    if terminal.quoted and (mode & RISKY or terminal.marks & (OPEN_KEY | SCARCE_KEY)):
-        self.recipe.trusts |= trusted
-        after = mode & ~RISKY if trusted else mode | DOUBTFUL
-    after = mode_after(terminal, after, True)
+cdef int add_table(
+    Recipes self, Making* making, int start, const Terminal* terminal, const Table* table, Caution caution
+) except -1 nogil:
+    cdef bint assumes_new = may_assume_new(terminal, caution)
+    cdef Caution after = caution
+    cdef int position, i
+    add(making, &table.inside, not is_doubtful(terminal, caution))
+    add(making, &table.exhaustible, not caution.at_risk)
+    add(making, &table.ended, assumes_new)
+    if terminal.quoted and (caution.at_risk or terminal.roles & UNDECLARED_KEY):
+        if assumes_new:
+            making.recipe.assumes_new, after.at_risk = True, False
+        else:
+            after.in_doubt = True
+    after = caution_after(terminal, after, True)
     for i in range(table.exit_count):
-        if share_bytes(&table.exits[i].bytes_, &terminal.follow) and not self.recipe.partial:
+        if share_bytes(&table.exits[i].bytes_, &terminal.follow) and not making.recipe.partial:
             position = shift(self.machine, start)
-            self.work += self.machine.starts[start].cost
-            walk_position(self, position, table.exits[i].node, &table.exits[i].bytes_, after)
+            making.work += self.machine.starts[start].cost
+            walk_position(self, making, position, table.exits[i].node, &table.exits[i].bytes_, after)
     return 0
 
 
-cdef int walk_words(Recipes self, const Terminal* terminal, const Thread* thread, Node* node, int mode) except -1 nogil:
+cdef int walk_words(
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
+) except -1 nogil:
     """Add the tokens below a node that the words have reached."""
     cdef const Span* spans = terminal.words.spans
-    cdef vector[uint32_t]* ids = &self.suspect_ids if is_doubtful(terminal, mode) else &self.ids
-    cdef int frame = self.machine.starts[thread.start].frame, at = thread.low, position, i
+    cdef vector[uint32_t]* ids = &making.suspect_ids if is_doubtful(terminal, caution) else &making.ids
+    cdef int at = thread.low + is_whole(terminal, thread), position, i
+    cdef uint8_t byte
     cdef Thread after
     cdef Node* child
     cdef ByteSet onward
-    at += spans[at].length == thread.depth
-    while at < thread.high:
+    while at < thread.high:  # once for each next byte
+        byte = spans[at].data[thread.depth]
         after = Thread(NULL, thread.start, at, thread.high, thread.depth + 1)
-        after.high = first_from(spans, at + 1, thread.high, thread.depth, spans[at].data[thread.depth] + 1)
-        child, at = child_of(node, spans[at].data[thread.depth]), after.high
-        if not child or (
-            terminal.action == KEY and not self.machine.frames.allows_any(terminal, frame, after.low, after.high)
-        ):
+        at = after.high = first_from(spans, at + 1, thread.high, thread.depth, byte + 1)
+        child = child_of(node, byte)
+        if not child or not may_come(self.machine, terminal, &after):
             continue
         for i in range(child.own):
             ids.push_back(child.entries[i].token)
         if not child.count:
             continue
-        walk_words(self, terminal, &after, child, mode)
-        if spans[after.low].length == after.depth:
-            fill_bytes(&onward, False)
-            for i in range(child.count):
-                add_byte(&onward, labels_of(child)[i])
-            if share_bytes(&onward, &terminal.follow) and not self.recipe.partial:
+        walk_words(self, making, terminal, &after, child, caution)
+        if is_whole(terminal, &after) and not making.recipe.partial:
+            onward = first_bytes(child)
+            if share_bytes(&onward, &terminal.follow):
                 position = position_after(self.machine, terminal, &after)
-                self.work += self.machine.starts[thread.start].cost
-                walk_position(self, position, child, &onward, mode_after(terminal, mode, True))
+                making.work += self.machine.starts[thread.start].cost
+                walk_position(self, making, position, child, &onward, caution_after(terminal, caution, True))
     return 0
 
 
-cdef int walk_position(Recipes self, int number, Node* node, const ByteSet* onward, int mode) except -1 nogil:
-    """Add the tokens below the node whose rest starts at the position."""
-    cdef Position position = self.machine.positions[number]
+cdef int is_worth_a_visit(Making* making, Visit visit) except -1 nogil:
+    """Not if it has had one, nor once the recipe has grown too costly, which leaves it partial."""
+    cdef size_t count = count_of(&making.visited)
+    making.recipe.partial |= count > MOST_VISITS or making.work > MOST_VISITS
+    if making.recipe.partial:
+        return False
+    return <size_t>intern(&making.visited, <int*>&visit, sizeof(visit) // sizeof(int)) == count
+
+
+cdef int walk_position(
+    Recipes self, Making* making, int number, Node* node, const ByteSet* onward, Caution caution
+) except -1 nogil:
+    """Add the tokens below the node whose rest starts at the position, with one of the `onward` bytes."""
+    cdef int first = self.machine.positions[number].first, end = self.machine.positions[number].end, at, start
+    cdef bint at_root = node == self.tables.tokens.root
     cdef const Terminal* terminal
     cdef Thread thread
-    cdef int[4] key
-    cdef int at, start, own
-    cdef size_t count = self.visited.ends.size()
-    self.visits += 1
-    if self.visits > UNTRACKED_VISITS and node != self.tables.tokens.root:
-        memcpy(key, &node, sizeof(node))
-        key[2], key[3] = number, mode
-        self.recipe.partial |= count > MOST_VISITS or self.work > MOST_VISITS
-        if self.recipe.partial or <size_t>intern(&self.visited, key, 4) < count:
-            return 0
-    for at in range(position.first, position.end):
+    cdef Caution own
+    making.visits += 1
+    if making.visits > UNTRACKED_VISITS and not at_root and not is_worth_a_visit(making, Visit(node, caution, number)):
+        return 0
+    for at in range(first, end):
         start = self.machine.listed[at]
         terminal = &self.network.terminals[self.machine.starts[start].terminal]
-        if terminal.kind == TOKENS and node == self.tables.tokens.root:
-            add_part(self, &terminal.tokens, True)
+        if terminal.kind == TOKENS and at_root:
+            add(making, &terminal.tokens, True)
         elif share_bytes(&terminal.starts, onward):
-            thread = begin_thread(terminal, start)
-            own = mode | DOUBTFUL if mode & RISKY and terminal.first_check < terminal.end_check else mode
+            thread, own = begin_thread(terminal, start), caution
+            if caution.at_risk and terminal.first_check < terminal.end_check:
+                own.in_doubt = True
             if terminal.kind == PATTERN:
-                add_table(self, start, terminal, table_for(self, terminal, &thread, node, own), own)
+                add_table(self, making, start, terminal, table_for(self, terminal, &thread, node, own), own)
             elif terminal.kind == WORDS:
-                walk_words(self, terminal, &thread, node, own)
+                walk_words(self, making, terminal, &thread, node, own)
             else:
-                self.recipe.partial = True
+                making.recipe.partial = True
     return 0
 
 
@@ -152,30 +207,27 @@ cdef Part* keep_parts(Recipes self, vector[Part]* parts, vector[uint32_t]* ids, 
 
 
 cdef Recipe* make(
-    Recipes self, const Terminal* terminal, const Thread* thread, const Table* table, int mode
+    Recipes self, const Terminal* terminal, const Thread* thread, const Table* table, Caution caution
 ) except NULL nogil:
-    cdef Recipe* recipe = <Recipe*>allocate(&self.arena, sizeof(Recipe))
     cdef Node* root = self.tables.tokens.root
-    cdef ByteSet anything
+    cdef Making making
+    cdef Recipe* recipe = &making.recipe
     cdef int position
-    self.recipe, self.visits, self.work = recipe, 0, 0
-    self.parts.clear()
-    self.suspects.clear()
-    self.ids.clear()
-    self.suspect_ids.clear()
-    truncate(&self.visited, 0)
+    memset(recipe, 0, sizeof(Recipe))
+    making.visits = making.work = 0
+    making.parts.reserve(16)
     if table:
-        add_table(self, thread.start, terminal, table, mode)
+        add_table(self, &making, thread.start, terminal, table, caution)
     elif terminal.kind == WORDS:
-        walk_words(self, terminal, thread, root, mode)
+        making.ids.reserve(32)
+        walk_words(self, &making, terminal, thread, root, caution)
     if is_whole(terminal, thread):
         position = position_after(self.machine, terminal, thread)
         recipe.accepts = self.machine.positions[position].accepts
-        fill_bytes(&anything, True)
-        walk_position(self, position, root, &anything, mode_after(terminal, mode, False))
-    recipe.parts = keep_parts(self, &self.parts, &self.ids, &recipe.part_count)
-    recipe.suspects = keep_parts(self, &self.suspects, &self.suspect_ids, &recipe.suspect_count)
-    return recipe
+        walk_position(self, &making, position, root, self.tables.any_follow, caution_after(terminal, caution, False))
+    recipe.parts = keep_parts(self, &making.parts, &making.ids, &recipe.part_count)
+    recipe.suspects = keep_parts(self, &making.suspects, &making.suspect_ids, &recipe.suspect_count)
+    return <Recipe*>keep(&self.arena, recipe, sizeof(Recipe))
 
 
 @cython.final
@@ -184,24 +236,24 @@ cdef class Recipes:
         self.machine, self.network, self.tables = machine, machine.network, machine.network.tables
         self.unknown.partial = True
 
-    cdef Recipe* get(self, const Thread* thread, int mode) except NULL nogil:
+    cdef Recipe* get(self, const Thread* thread, Caution caution) except NULL nogil:
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
-        cdef int[5] key = [thread.low, thread.high, thread.depth, thread.start, mode]
-        cdef Table* table = NULL
+        cdef RecipeKey key = RecipeKey(NULL, thread.start, thread.low, thread.high, thread.depth, caution)
         cdef Recipe* recipe
         cdef int number
-        if terminal.kind == ECHO:
+        assert_held(self.lock)
+        if terminal.kind == DICTATED:
             return &self.unknown
-        if thread.state:
-            table = table_for(self, terminal, thread, self.tables.tokens.root, mode)
-            memcpy(key, &table, sizeof(table))
-        number = find(&self.keys, key, 5)
+        if terminal.kind == PATTERN:
+            key.table, key.low, key.high = table_for(self, terminal, thread, self.tables.tokens.root, caution), 0, 0
+        number = find(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
         if number >= 0:
             return self.recipes[number]
-        recipe = make(self, terminal, thread, table, mode)
-        self.recipes.push_back(recipe)
-        intern(&self.keys, key, 5)
+        recipe = make(self, terminal, thread, key.table, caution)
+        self.recipes.resize(count_of(&self.keys) + 1)
+        number = intern(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
+        self.recipes[number] = recipe  # If another guide made it meanwhile, the two are alike.
         return recipe
 
     cdef size_t nbytes(self) noexcept nogil:
-        return self.arena.nbytes + interner_bytes(&self.keys) + 8 * self.recipes.capacity()
+        return self.arena.nbytes + interner_bytes(&self.keys) + sizeof(Recipe*) * self.recipes.capacity()

@@ -6,15 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from oc_backend.core.rules.registry import RULES
 from oc_backend.errors import printable
 
-_REASONS = {
+_REASONS: dict[str, str] = {name: rule.reason for name, rule in RULES.items()} | {
     "structure": "the structure does not allow it",
-    "uniqueItems": "uniqueItems: it could only repeat an earlier item",
-    "uniqueKeys": "no key twice: it could only repeat a key, or put a declared key out of its place",
-    "equal": "equal: it differs from the captured value",
-    "notEqual": "notEqual: it could only repeat the captured value",
-    "notMemberOf": "notMemberOf: it could only lead to an imported value",
     "special": "it is a special token that the constraint does not name here",
     "finished": "the output has ended",
     "failed": "the guide has failed",

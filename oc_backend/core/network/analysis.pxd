@@ -4,6 +4,7 @@ from oc_backend.core.network.network cimport Network
 
 
 cdef struct Arc:
+    # An edge before they are grouped by source.
     int source
     int symbol
     int target

@@ -1,194 +1,233 @@
 """Loads a grammar into a network: links its parts in, resolves its lexemes and drops its useless edges."""
 
-from libc.stdint cimport uint8_t, uint32_t
+cimport cython
+from libc.stdint cimport uint32_t, uint8_t
 from libcpp.vector cimport vector
 
+from oc_backend.core.lexer.lexemes cimport Lexicon, LoadedPattern, transitions_of
 from oc_backend.core.network.analysis cimport Arc, arrange, find_follow
-from oc_backend.core.tokens.hashing cimport hash_string
-from oc_backend.core.lexer.lexemes cimport AS_TEXT, Pattern, row_of
 from oc_backend.core.network.network cimport (
-    ECHO, IMPORT, IN_JSON, KEY, MORE, NOT_EQUAL, NOT_MEMBER_OF, PATTERN, SKIP, TOKENS, UNIQUE_ITEMS, WORD, WORDS,
-    Check, Shape, Terminal,
+    ACCEPTED, BEGINNING, DICTATED, IN_JSON, KEY_WORD, PATTERN, SKIP, TOKENS, UNDECLARED_KEY, WORDS, Piece, Terminal,
+    call_of, callee, end_of, is_call,
 )
+from oc_backend.core.network.objects cimport load_object
 from oc_backend.core.tokens.parts cimport pack
-from oc_backend.core.tokens.trie cimport IS_TEXT
-from oc_backend.core.tokens.words cimport load_words, sort_blocks
-from oc_backend.support.storage cimport ByteSet, add_byte, allocate, drop_byte, fill_bytes, has_byte, next_byte
+from oc_backend.core.tokens.trie cimport Tokens, is_text
+from oc_backend.core.tokens.words cimport load_word_list, sort_blocks
+from oc_backend.grammar.terminals cimport KEY, PROSE, UTF8
+from oc_backend.support.bytesets cimport ByteSet, add_byte, drop_byte, fill_bytes, has_byte, has_no_bytes, next_byte
+from oc_backend.grammar cimport terminals as given
 
 from oc_backend.errors import UnsatisfiableError
-from oc_backend.grammar import terminals
+from oc_backend.grammar.form import Check
 
-cdef dict KINDS = {
-    terminals.Pattern: PATTERN, terminals.Words: WORDS, terminals.TokenSet: TOKENS, terminals.Imported: IMPORT,
-    terminals.Echo: ECHO,
-}
-cdef dict RULES = {"uniqueItems": UNIQUE_ITEMS, "notEqual": NOT_EQUAL, "notMemberOf": NOT_MEMBER_OF}
+cdef enum:  # what a lexeme can read, as bits
+    READS_TEXT = 1
+    READS_NOTHING = 2
 
 
-cdef int load_tokens(Network network, Terminal* terminal, given, bint exclude) except -1:
-    cdef vector[uint32_t] ids
-    cdef int token
-    tokens = network.tables.tokens
-    terminal.second, network.reads_tokens = exclude, True
-    if tokens is None:
-        return exclude or len(given) > 0
-    listed = {tokens.find(each) for each in given}
-    if exclude:
-        for token in range(tokens.size):
-            if tokens.traits[token] & IS_TEXT and token not in listed:
-                ids.push_back(token)
-    else:
-        ids = sorted(listed)
-    pack(&network.arena, ids.data(), ids.size(), tokens.words, &terminal.tokens)
-    return not ids.empty()
+@cython.final
+cdef class Linker:
+    cdef Network network
+    cdef object bound  # the values of all slots, piece after piece
+    cdef vector[Arc] arcs
+    cdef set charged  # the patterns that count toward `work`
+    cdef size_t work
+    # The piece being loaded.
+    cdef object grammar
+    cdef int first_slot
+    cdef int first_table
+    cdef dict key_checks  # for each of its object tables, the check on undeclared keys
 
-
-cdef int load_lexeme(Network network, Terminal* terminal, lexeme, slots, bint* nullable) except -1:
-    """Fill in the terminal's lexeme, and tell whether it can read anything."""
-    cdef Pattern pattern
-    cdef int i
-    terminal.kind = KINDS[type(lexeme)]
-    if terminal.kind == PATTERN:
-        terminal.pattern, terminal.quoted = network.tables.lexicon.load(lexeme, &pattern), lexeme.encoding != 0
+    cdef int load_pattern(self, Terminal* terminal, given.Pattern lexeme) except -1:
+        cdef Lexicon lexicon = self.network.tables.lexicon
+        cdef LoadedPattern pattern
+        terminal.kind, terminal.quoted = PATTERN, lexeme.encoding != UTF8
+        terminal.pattern = lexicon.load(lexeme, &pattern)
         terminal.state, terminal.least, terminal.most = pattern.state, pattern.least, pattern.most
-        nullable[0] = pattern.nullable
-        if pattern.work and terminal.pattern not in network.charged:
-            network.charged.add(terminal.pattern)
-            network.work += pattern.work
-            if network.work > network.tables.lexicon.limits.compile_work:
-                raise network.tables.lexicon.limits.exceeded("compile_work", hint="Use fewer intricate patterns")
-        if not pattern.state:
-            return False
-        terminal.starts = row_of(network.tables.lexicon, pattern.state).bytes_
-        terminal.punctuation = not terminal.quoted and not (
-            has_byte(&terminal.starts, c"-") or next_byte(&terminal.starts, c"0") <= c"9"
-        )
-        return True
-    if terminal.kind == TOKENS:
-        return load_tokens(network, terminal, lexeme.tokens, lexeme.exclude)
-    if terminal.kind == ECHO:
-        terminal.source, terminal.second = hash_string(lexeme.key), lexeme.allows_point_zero
-        for i in b'"[{-0123456789tfn':
-            add_byte(&terminal.starts, i)
-        return True
-    strings = slots[lexeme.slot] if terminal.kind == IMPORT else lexeme.strings
-    terminal.quoted, terminal.kind = lexeme.encoding != AS_TEXT, WORDS
-    load_words(&network.arena, strings, terminal.quoted, &terminal.words)
-    if terminal.action == KEY and network.shapes[terminal.first].ordered:
-        sort_blocks(&network.arena, &terminal.words)
-    for i in range(terminal.words.count):
-        add_byte(&terminal.starts, terminal.words.spans[i].data[0])
-    nullable[0] = terminal.words.nullable
-    return terminal.words.count > 0
+        if pattern.work and terminal.pattern not in self.charged:
+            self.charged.add(terminal.pattern)
+            self.work += pattern.work
+            if self.work > lexicon.limits.compile_work:
+                raise lexicon.limits.exceeded("compile_work", hint="Use fewer intricate patterns")
+        if pattern.state:
+            terminal.starts = transitions_of(lexicon, pattern.state).bytes_
+            terminal.punctuation = not (
+                terminal.quoted or has_byte(&terminal.starts, c"-") or has_digit(&terminal.starts)
+            )
+        return readings(pattern.state != NULL, pattern.nullable)
 
+    cdef int load_words(self, Terminal* terminal, strings, int encoding) except -1:
+        cdef int i
+        terminal.kind, terminal.quoted = WORDS, encoding != UTF8
+        load_word_list(&self.network.arena, strings, terminal.quoted, &terminal.words)
+        if terminal.action == KEY and self.network.objects[terminal.table].ordered:
+            sort_blocks(&self.network.arena, &terminal.words)
+        for i in range(terminal.words.count):
+            add_byte(&terminal.starts, terminal.words.spans[i].data[0])
+        return readings(terminal.words.count > 0, terminal.words.nullable)
 
-cdef int load_shape(Network network, table) except -1:
-    cdef Shape shape
-    cdef int key, witnesses
-    keys, shape.ordered, required, shape.least, shape.most, shape.others, witnesses, _ = table
-    shape.keys, shape.witnesses, shape.loose_required = len(keys), (1 << witnesses) - 1, 0
-    shape.required = <uint8_t*>allocate(&network.arena, shape.keys)
-    shape.required_from = <int*>allocate(&network.arena, (shape.ordered + 1) * sizeof(int))
-    if required:
-        names = set(required)
-        for key, name in enumerate(keys):
-            shape.required[key] = name in names
-            shape.loose_required += shape.required[key] and key >= shape.ordered
-    for key in range(shape.ordered - 1, -1, -1):
-        shape.required_from[key] = shape.required_from[key + 1] + shape.required[key]
-    network.shapes.push_back(shape)
-    network.shape_sources.append(table)
-    return 0
-
-
-cdef int load_piece(Network network, grammar, slots, int first_slot, int base, vector[Arc]* arcs) except -1:
-    """Add one grammar, without its parts, with its states numbered from `base`."""
-    cdef int first_terminal = network.terminals.size(), first_shape = network.shapes.size(), leader = 0, symbol, check
-    cdef int marks = IN_JSON if grammar.needs_memory else 0
-    cdef vector[uint8_t] readable, nullable
-    cdef bint is_nullable
-    cdef Terminal* terminal
-    cdef list edges = grammar.edges
-    cdef Py_ssize_t i
-    cdef Arc arc
-    network.pieces.append((base, first_terminal, grammar))
-    network.needs_memory |= marks != 0
-    for table in grammar.objects:
-        load_shape(network, table)
-    network.terminals.resize(first_terminal + len(grammar.terminals))
-    terminal = network.terminals.data() + first_terminal
-    for entry in grammar.terminals:
-        is_nullable = False
-        if entry.lexeme is None:
-            terminal.kind = WORD
-            readable.push_back(True)
+    cdef int load_tokens(self, Terminal* terminal, given.TokenSet lexeme) except -1:
+        cdef Tokens tokens = self.network.tables.tokens
+        cdef vector[uint32_t] ids
+        cdef int token
+        terminal.kind, terminal.excludes, self.network.reads_tokens = TOKENS, lexeme.exclude, True
+        if tokens is None:
+            return readings(lexeme.exclude or len(lexeme.tokens) > 0, False)
+        listed = {tokens.find(each) for each in lexeme.tokens}
+        if lexeme.exclude:
+            for token in range(tokens.size):
+                if is_text(tokens, token) and token not in listed:
+                    ids.push_back(token)
         else:
-            leader = first_terminal + readable.size()
-            terminal.marks, terminal.action = entry.roles, entry.action
-            terminal.first = entry.most if terminal.action == 1 else entry.table or entry.least
-            terminal.second = entry.witnesses or entry.most
-            terminal.marks = terminal.marks ^ IN_JSON if marks else terminal.marks & ~IN_JSON
-            terminal.first += first_shape if terminal.action >= MORE else 0
-            readable.push_back(load_lexeme(network, terminal, entry.lexeme, slots, &is_nullable))
-            terminal.first_check = network.checks.size()
-            for check in entry.checks:
-                rule = grammar.checks[check]
-                network.checks.push_back(Check(RULES[rule.rule], first_slot + rule.slot, hash_string(rule.source)))
-                network.check_sources.append(rule)
-            terminal.end_check = network.checks.size()
-        nullable.push_back(is_nullable)
-        terminal.leader = leader
-        terminal += 1
-    for i in range(0, len(edges), 3):
-        arc.source, symbol, arc.target = base + <int>edges[i], edges[i + 1], base + <int>edges[i + 2]
-        if symbol >= 0 and nullable[symbol]:
-            arcs.push_back(Arc(arc.source, SKIP, arc.target))
-        if symbol < 0 or readable[symbol]:
-            arc.symbol = symbol + first_terminal if symbol >= 0 else symbol - base if symbol < SKIP else SKIP
-            arcs.push_back(arc)
-    return 0
+            ids = sorted(listed)
+        pack(&self.network.arena, ids.data(), ids.size(), tokens.words, &terminal.tokens)
+        return readings(not ids.empty(), False)
+
+    cdef int load_echo(self, Terminal* terminal, given.Echo lexeme) except -1:
+        cdef uint8_t byte
+        terminal.kind = DICTATED
+        terminal.own_check = self.add_check(Check("equal", "", lexeme.key, allows_point_zero=lexeme.allows_point_zero))
+        for byte in b'"[{-0123456789tfn':
+            add_byte(&terminal.starts, byte)
+        return READS_TEXT
+
+    cdef int load_lexeme(self, Terminal* terminal, given.Lexeme lexeme) except -1:
+        """Fill in the terminal's lexeme, and tell what it can read."""
+        if isinstance(lexeme, given.Pattern):
+            return self.load_pattern(terminal, lexeme)
+        if isinstance(lexeme, given.Words):
+            return self.load_words(terminal, (<given.Words>lexeme).strings, (<given.Words>lexeme).encoding)
+        if isinstance(lexeme, given.Imported):
+            return self.load_words(terminal, self.bound[self.first_slot + lexeme.slot], lexeme.encoding)
+        if isinstance(lexeme, given.TokenSet):
+            return self.load_tokens(terminal, lexeme)
+        return self.load_echo(terminal, lexeme)
+
+    cdef int add_check(self, check) except -1:
+        self.network.checks.append(check)
+        return len(self.network.checks) - 1
+
+    cdef int load_terminal(self, Terminal* terminal, given.Terminal source, bint needs_memory) except -1:
+        terminal.roles = source.roles | (IN_JSON if needs_memory and not source.roles & PROSE else 0)
+        terminal.action, terminal.least_count, terminal.most_count = source.action, source.least, source.most
+        terminal.table, terminal.witnesses = self.first_table + source.table, source.witnesses
+        terminal.first_check = len(self.network.checks)
+        for number in source.checks:
+            check = self.grammar.checks[number]
+            self.add_check(check._replace(slot=self.first_slot + check.slot) if check.slot >= 0 else check)
+        terminal.end_check = len(self.network.checks)
+        if terminal.roles & UNDECLARED_KEY:
+            if terminal.table not in self.key_checks:
+                self.key_checks[terminal.table] = self.add_check(Check("uniqueKeys", "", "", -1, terminal.table))
+            terminal.own_check = self.key_checks[terminal.table]
+        return self.load_lexeme(terminal, source.lexeme)
+
+    cdef int load_piece(self, Piece piece) except -1:
+        """Add one grammar, without its parts."""
+        cdef Network network = self.network
+        cdef list sources = piece.grammar.terminals
+        cdef bint needs_memory = piece.grammar.needs_memory
+        cdef vector[uint8_t] reads
+        cdef given.Terminal source
+        cdef Terminal* terminal
+        cdef int leader = 0
+        self.grammar, self.first_table = piece.grammar, network.objects.size()
+        network.needs_memory |= needs_memory
+        for table in self.grammar.objects:
+            network.objects.push_back(load_object(&network.arena, table))
+            network.object_tables.append(table)
+        piece.first_terminal = network.terminals.size()
+        network.terminals.resize(piece.first_terminal + len(sources))
+        terminal = network.terminals.data() + piece.first_terminal
+        for source in sources:
+            terminal.own_check, terminal.table_follow = -1, network.tables.any_follow
+            if source.lexeme is None:
+                terminal.kind = KEY_WORD
+                reads.push_back(READS_TEXT)
+            else:
+                leader = piece.first_terminal + reads.size()
+                reads.push_back(self.load_terminal(terminal, source, needs_memory))
+            terminal.leader = leader
+            terminal += 1
+        self.load_edges(piece, reads.data())
+        self.first_slot += len(self.grammar.slots)
+        return 0
+
+    cdef int load_edges(self, Piece piece, const uint8_t* reads) except -1:
+        """A terminal always reads some text. Where its lexeme may be empty, an edge beside it skips it."""
+        cdef list edges = piece.grammar.edges
+        cdef int source, symbol, target
+        cdef Py_ssize_t i
+        for i in range(0, len(edges), 3):
+            source, symbol, target = edges[i], edges[i + 1], edges[i + 2]
+            source, target = source + piece.first_state, target + piece.first_state
+            if is_call(symbol):
+                self.arcs.push_back(Arc(source, call_of(piece.first_state + callee(symbol)), target))
+                continue
+            if symbol == SKIP or reads[symbol] & READS_NOTHING:
+                self.arcs.push_back(Arc(source, SKIP, target))
+            if symbol != SKIP and reads[symbol] & READS_TEXT:
+                self.arcs.push_back(Arc(source, piece.first_terminal + symbol, target))
+        return 0
+
+    cdef int call_root(self, int rule, Piece piece) except -1:
+        """Make a rule do nothing but call the root of a piece."""
+        self.arcs.push_back(Arc(rule, call_of(piece.first_state + callee(piece.grammar.root)), end_of(rule)))
+        return 0
 
 
-cdef int variant_for(Tables tables, const Terminal* terminal) except -1:
+cdef inline int readings(bint text, bint nothing) noexcept:
+    return (READS_TEXT if text else 0) | (READS_NOTHING if nothing else 0)
+
+
+cdef inline bint has_digit(const ByteSet* bytes_) noexcept:
+    return next_byte(bytes_, c"0") <= c"9"
+
+
+cdef const ByteSet* follow_for_tables(Tables tables, const Terminal* terminal) except NULL:
     """A word can end at any letter, and a number at any digit, so their exits are cut down to what may follow.
 
     Numbers and punctuation recur across grammars, so their tables say as little about that as they can.
     """
-    cdef ByteSet follow
+    cdef ByteSet no_digits
     cdef int byte
-    if has_byte(&tables.lexicon.patterns[terminal.pattern].alphabet, c"a") or next_byte(&terminal.follow, 0) == 256:
-        return tables.follow_variant(&terminal.follow)
-    if terminal.punctuation or next_byte(&terminal.follow, c"0") <= c"9":
-        return 0
-    fill_bytes(&follow, True)
+    if has_byte(&tables.lexicon.patterns[terminal.pattern].alphabet, c"a") or has_no_bytes(&terminal.follow):
+        return tables.share_follow(&terminal.follow)
+    if terminal.punctuation or has_digit(&terminal.follow):
+        return tables.any_follow
+    fill_bytes(&no_digits, True)
     for byte in range(c"0", c"9" + 1):
-        drop_byte(&follow, byte)
-    return tables.follow_variant(&follow)
+        drop_byte(&no_digits, byte)
+    return tables.share_follow(&no_digits)
 
 
 cdef Network link(grammar, bound, Tables tables):
     """`bound` holds the values of all slots, piece after piece."""
+    cdef Linker linker = Linker()
     cdef Network network = Network(tables)
-    cdef vector[Arc] arcs
+    cdef Piece piece
+    cdef Terminal* terminal
+    cdef int state_count = ACCEPTED + 1, terminal_count = 0
     cdef size_t i
-    cdef int count = 2, base, first_slot = 0
-    pieces = grammar.pieces()
-    bases = {}
-    for piece in pieces:
-        bases[id(piece)] = count
-        count += piece.state_count
-    network.terminals.reserve(1 + sum([len(piece.terminals) for piece in pieces]))
-    arcs.push_back(Arc(0, grammar.root - 2, 1))
-    for piece in pieces:
-        base = bases[id(piece)]
-        load_piece(network, piece, bound[first_slot:first_slot + len(piece.slots)], first_slot, base, &arcs)
-        first_slot += len(piece.slots)
-        for rule, part in piece.parts:
-            arcs.push_back(Arc(base - 2 - rule, part.root - bases[id(part)], base - 1 - rule))
-    if not arrange(network, &arcs, count):
+    linker.network, linker.bound, linker.charged, linker.key_checks = network, bound, set(), {}
+    pieces = {}
+    for each in grammar.pieces():
+        pieces[id(each)] = Piece(each, state_count)
+        state_count += each.state_count
+        terminal_count += len(each.terminals)
+    network.pieces = list(pieces.values())
+    network.terminals.reserve(terminal_count + 1)  # The program adds one.
+    linker.call_root(BEGINNING, network.pieces[0])
+    for piece in network.pieces:
+        linker.load_piece(piece)
+        for rule, part in piece.grammar.parts:
+            linker.call_root(piece.first_state + callee(rule), pieces[id(part)])
+    if not arrange(network, &linker.arcs, state_count):
         raise UnsatisfiableError("no text matches it", hint="Look for a rule that cannot end, or an empty pattern")
     find_follow(network)
     for i in range(network.terminals.size()):
-        if network.terminals[i].state and not network.terminals[i].quoted:
-            network.terminals[i].variant = variant_for(tables, &network.terminals[i])
+        terminal = &network.terminals[i]
+        if terminal.state and not terminal.quoted:
+            terminal.table_follow = follow_for_tables(tables, terminal)
     return network

@@ -1,118 +1,142 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint64_t
 from libcpp.vector cimport vector
 
-from oc_backend.core.lexer.lexemes cimport State
-from oc_backend.core.tokens.parts cimport Part
+from oc_backend.core.lexer.lexemes cimport PatternState
 from oc_backend.core.lexer.tables cimport Tables
-from oc_backend.core.tokens.words cimport Words
-from oc_backend.support.storage cimport Arena, ByteSet
+from oc_backend.core.network.objects cimport ObjectLayout
+from oc_backend.core.tokens.parts cimport Part
+from oc_backend.core.tokens.words cimport WordList
+from oc_backend.support.arena cimport Arena
+from oc_backend.support.bytesets cimport ByteSet
 
 cdef enum:
-    SKIP = -1
+    SKIP = -1  # the symbol of an edge that reads nothing
+    NO_RULE = -1
+    # The two states of a rule of our own that only calls the root, so that acceptance is the same on every machine.
+    BEGINNING = 0
+    ACCEPTED = 1
 
-cdef enum:  # form.Kind, then a word of the KEY terminal before it
-    PATTERN, WORDS, TOKENS, IMPORT, ECHO, WORD
+cdef enum:  # the kinds of terminal
+    PATTERN
+    WORDS
+    TOKENS  # one whole token
+    DICTATED  # a stateful rule supplies its text
+    KEY_WORD  # one word of the KEY terminal before it
 
-cdef enum:  # form.Action
-    NO_ACTION, OPEN_FRAME, COUNT, COUNTED, MORE, KEY, OTHER_KEY, CLOSE
-
-cdef enum:  # form.Mark, with IN_JSON as the opposite of PROSE in a grammar that needs memory
-    NAMING = 1
-    IN_JSON = 2
-    REMEMBER = 4
-    WIDE = 8
-    TIGHT = 16
-    OPEN_KEY = 32
-    SCARCE_KEY = 64
-
-cdef enum:
-    UNIQUE_ITEMS, NOT_EQUAL, NOT_MEMBER_OF
+cdef enum:  # roles that linking adds to those of `grammar.terminals`
+    IN_JSON = 1 << 16  # side memory follows its text
+    UNDECLARED_KEY = 32 | 64  # ENDLESS_KEY or EXHAUSTIBLE_KEY
+    BEFORE_RULED = 8 | 16  # BEFORE_INEXHAUSTIBLE or BEFORE_EXHAUSTIBLE
 
 
 cdef struct Edge:
-    int symbol  # a terminal, SKIP, or -2 - the start state of a rule
+    int symbol  # a terminal, SKIP, or the call of a rule
     int target
 
 
-cdef struct Place:
-    # A state of a rule. Its edges are sorted by symbol.
+cdef struct RuleState:
+    # Its edges are sorted by symbol: calls, then skips, then terminals.
     int first_edge
-    int first_terminal  # the first of its edges that reads one
+    int first_terminal
     int end_edge
-    int rule  # the rule's start state, or -1 if nothing reaches it; the end state comes next
+    int rule  # a rule goes by its start state; NO_RULE if nothing reaches this one
     bint nullable  # the rule can end from here without reading
     bint tail  # ...and can do nothing else
 
 
-cdef struct Shape:
-    # A form.ObjectTable.
-    int keys
-    int ordered
-    int least
-    int most
-    int others
-    int witnesses  # as bits
-    int loose_required
-    uint8_t* required
-    int* required_from  # for each ordered key, how many required ones are left from there on
-
-
-cdef struct Check:
-    int rule
-    int slot
-    uint64_t source
-
-
 cdef struct Terminal:
     int kind
-    int marks
+    int roles
+    int leader  # itself, or for a KEY_WORD its KEY terminal
+    # Its action on the frame, and that action's arguments.
     int action
-    int first
-    int second
-    int leader  # itself, or for a word its KEY terminal
-    int pattern  # its number in the lexicon
+    int least_count
+    int most_count
+    int table
+    int witnesses
+    # A PATTERN's number in the lexicon, its first state and its length bounds.
+    int pattern
+    PatternState* state
     int least
     int most
-    State* state
-    Words words
+    const ByteSet* table_follow  # `follow` or more, for the keys of its tables
+    WordList words
     Part tokens
-    uint64_t source  # of an echo: the hash of its key
-    int first_check
+    bint excludes  # its tokens are all but some
+    # Stateful rules, as indexes into `Network.checks`.
+    int first_check  # those from here to `end_check` judge the value that ends just before the terminal
     int end_check
+    int own_check  # this one judges the terminal's own text; -1 if none does
     bint quoted  # a JSON string
     bint punctuation  # in JSON: neither a string nor a number
     ByteSet starts  # holds every byte that it can start with
     ByteSet follow  # ...and that can come after it
-    int variant  # of its tables
+
+
+@cython.final
+cdef class Piece:
+    cdef object grammar
+    cdef int first_state
+    cdef int first_terminal
 
 
 @cython.final
 cdef class Network:
+    # It does not change once its program is made, so it is read without a lock.
     cdef Tables tables
-    cdef Arena arena
-    cdef vector[Place] places
+    cdef Arena arena  # owns the terminals' words and tokens, and the arrays of the objects
+    cdef vector[RuleState] states
     cdef vector[Edge] edges
     cdef vector[Terminal] terminals
-    cdef vector[Shape] shapes
-    cdef vector[Check] checks
-    cdef vector[int] rules  # the start states that can be reached; the first is that of a rule that nothing calls
+    cdef vector[ObjectLayout] objects
+    cdef vector[int] rules  # those that can be reached, from BEGINNING on
     cdef bint needs_memory
     cdef bint reads_tokens
-    cdef set charged  # the patterns that count toward `work`
-    cdef size_t work
-    cdef list pieces
-    cdef list check_sources
-    cdef list shape_sources
+    cdef list pieces  # the grammars that it was linked from, each a `Piece`
+    cdef list checks  # each a `form.Check`
+    cdef list object_tables  # the `ObjectTable` of each of `objects`
 
     cdef str origin(self, int state)
-    cdef object source(self, int terminal)
+    cdef object lexeme(self, int terminal)
     cdef size_t nbytes(self) noexcept nogil
+
+
+cdef inline bint is_call(int symbol) noexcept nogil:
+    return symbol < SKIP
+
+
+cdef inline int callee(int symbol) noexcept nogil:
+    return -2 - symbol
+
+
+cdef inline int call_of(int rule) noexcept nogil:
+    return -2 - rule
+
+
+cdef inline int end_of(int rule) noexcept nogil:
+    return rule + 1
+
+
+cdef inline int rule_ending_at(int state) noexcept nogil:
+    return state - 1
+
+
+cdef inline bint is_end(Network network, int state) noexcept nogil:
+    return state != BEGINNING and network.states[state].rule == rule_ending_at(state)
+
+
+cdef inline bint is_edge_before(const Edge& left, const Edge& right) noexcept nogil:
+    return left.symbol < right.symbol or (left.symbol == right.symbol and left.target < right.target)
+
+
+cdef inline int word_terminal(int leader, int word) noexcept nogil:
+    # The KEY_WORD terminal for a word of a KEY terminal.
+    return leader + 1 + word
 
 
 cdef inline int first_edge_from(Network network, int state, int symbol) noexcept nogil:
     # The state's first edge whose symbol is at least this one.
-    cdef int low = network.places[state].first_edge, high = network.places[state].end_edge, middle
+    cdef int low = network.states[state].first_edge, high = network.states[state].end_edge, middle
     while low < high:
         middle = (low + high) >> 1
         if network.edges[middle].symbol < symbol:
@@ -122,5 +146,5 @@ cdef inline int first_edge_from(Network network, int state, int symbol) noexcept
     return low
 
 
-cdef inline bint is_end(Network network, int state) noexcept nogil:
-    return network.places[state].rule == state - 1 and state > 0
+cdef inline bint has_roles(const Terminal* terminal, int roles) noexcept nogil:
+    return terminal.roles & roles == roles

@@ -1,7 +1,4 @@
-"""A grammar as the machines read it: flat arrays of states, edges and terminals.
-
-State 0 starts a rule of our own that only calls the root, so reaching state 1 is acceptance on every machine.
-"""
+"""A grammar as the machines read it: flat arrays of states, edges and terminals."""
 
 cimport cython
 
@@ -9,24 +6,36 @@ from bisect import bisect_right
 
 
 @cython.final
+cdef class Piece:
+    """One of the grammars that a network was linked from, and where its numbers start."""
+
+    def __cinit__(self, grammar, int first_state):
+        self.grammar, self.first_state = grammar, first_state
+
+
+@cython.final
 cdef class Network:
     def __cinit__(self, Tables tables):
-        self.tables, self.charged = tables, set()
-        self.pieces, self.check_sources, self.shape_sources = [], [], []
+        self.tables = tables
+        self.pieces, self.checks, self.object_tables = [], [], []
 
     cdef str origin(self, int state):
         """The pointer or line of the rule that holds the state."""
-        cdef int rule = self.places[state].rule
-        base, _, grammar = self.pieces[max(bisect_right([piece[0] for piece in self.pieces], rule) - 1, 0)]
-        return grammar.origins[base - 2 - rule if rule else grammar.root]
+        cdef int rule = self.states[state].rule
+        cdef Piece piece = self.pieces[0]
+        if rule == BEGINNING:
+            return piece.grammar.origins[piece.grammar.root]
+        piece = self.pieces[bisect_right([(<Piece>each).first_state for each in self.pieces], rule) - 1]
+        return piece.grammar.origins[call_of(rule - piece.first_state)]
 
-    cdef object source(self, int terminal):
+    cdef object lexeme(self, int terminal):
         """The terminal's lexeme, as its grammar has it."""
-        _, first, grammar = self.pieces[bisect_right([piece[1] for piece in self.pieces], terminal) - 1]
-        return grammar.terminals[terminal - first].lexeme
+        firsts = [(<Piece>each).first_terminal for each in self.pieces]
+        cdef Piece piece = self.pieces[bisect_right(firsts, terminal) - 1]
+        return piece.grammar.terminals[terminal - piece.first_terminal].lexeme
 
     cdef size_t nbytes(self) noexcept nogil:
         return (
-            self.arena.nbytes + sizeof(Place) * self.places.capacity() + sizeof(Edge) * self.edges.capacity()
-            + sizeof(Terminal) * self.terminals.capacity() + sizeof(Shape) * self.shapes.capacity()
+            self.arena.nbytes + sizeof(RuleState) * self.states.capacity() + sizeof(Edge) * self.edges.capacity()
+            + sizeof(Terminal) * self.terminals.capacity() + sizeof(ObjectLayout) * self.objects.capacity()
         )

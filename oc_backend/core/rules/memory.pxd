@@ -1,12 +1,11 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint64_t, uint8_t
 from libcpp.vector cimport vector
 
-from oc_backend.core.rules.facts cimport FactSet
-from oc_backend.core.network.network cimport Check
-from oc_backend.support.storage cimport ByteSet
+from oc_backend.core.rules.facts cimport WATCHED_STRING, FactSet, fact, learn
+from oc_backend.support.bytesets cimport ByteSet, add_byte
 
-cdef enum:
+cdef enum:  # the scanner's phases
     BETWEEN, IN_STRING, IN_ESCAPE, IN_NUMBER, IN_EXPONENT, IN_LITERAL
 
 
@@ -18,43 +17,47 @@ cdef struct Risk:
 
 cdef struct Level:
     # An array or object that is open.
-    uint64_t contents  # the fingerprint so far
-    uint64_t key
+    uint64_t contents  # its fingerprint so far
+    uint64_t key  # the hash of its current member's
     int parent  # index into `levels`, or -1 outside all brackets
     int offset  # of its bracket, which names the instance
     int values  # how many had ended when its current member began
     int capture  # its newest, or -1
     Risk risk  # the innermost
-    Risk outer_risk
+    Risk outer_risk  # that of the values around it
     uint8_t is_object
     uint8_t wants_key
-    uint8_t has_value
+    uint8_t has_value  # its current member has ended
     uint8_t remembers  # its current member
     uint8_t within  # it is part of a remembered value
 
 
 cdef struct Capture:
+    # A remembered member of an object.
     uint64_t key
     uint64_t value
-    int previous
-    int begin  # spellings[begin:middle] is the text as written; a whole number goes on to `end` as digits and ".0"
-    int middle
+    int previous  # the object's capture before it, or -1
+    # Offsets into `spellings`. A whole number goes on as digits and ".0", so 1e2 is kept as 1e2100.0.
+    int begin
+    int written_end
+    int digits_end
     int end
 
 
 cdef struct Cursor:
     # All that a byte may overwrite. The rest of a memory only grows, so restoring this restores everything.
     Level top
-    ByteSet endings  # the bytes before the closing quotes of all remembered strings and keys
+    ByteSet endings  # the bytes before the closing quotes of all remembered and watched strings
     uint64_t leaf  # the hash of the string being read, or the leading digits of the number
     uint64_t value  # the fingerprint of the last value
-    double number
-    int digit_count
-    int value_begin
+    double number  # ...and its value, if it is a remembered number
+    int digit_count  # in `leaf`
+    int value_begin  # offsets into the text
     int value_end
     int fresh  # where a string or number last turned out to be like none that is remembered
-    int values
+    int values  # how many have ended, with one more for each bracket opened
     int largest  # the most values inside any remembered one
+    # The sizes of what only grows. `save` fills them in.
     int text_size
     int level_count
     int fact_count
@@ -67,33 +70,43 @@ cdef struct Cursor:
 @cython.final
 cdef class Memory:
     cdef Cursor cursor
-    cdef vector[uint8_t] text
-    cdef vector[Level] levels
+    cdef vector[uint8_t] text  # all the JSON that it has read
+    cdef vector[Level] levels  # each as it was when a bracket opened inside it
     cdef FactSet facts
     cdef vector[Capture] captures
     cdef vector[uint8_t] spellings
-    cdef Memory given  # what the constraint forbids from the start: declared keys and imported values
-    cdef vector[int] slots  # of `given`: the name of each import
+    cdef Memory given  # what the program's rules forbid from the start; shared, and never changed after that
 
-    cdef int forbid_keys(self, int shape, keys) except -1
-    cdef int forbid_values(self, const uint8_t[::1] array) except -1
     cdef int copy(self, Memory other) except -1 nogil
     cdef void save(self, Cursor* cursor) noexcept nogil
     cdef void restore(self, const Cursor* cursor) noexcept nogil
     cdef void leave(self) noexcept nogil
-    cdef int step(self, uint8_t byte, int marks) except -1 nogil
-    cdef int passes(self, const Check* check) except -1 nogil
-    cdef bint is_key_taken(self, int shape) noexcept nogil
-    cdef bint is_exposed(self) noexcept nogil
+    cdef int step(self, uint8_t byte, int roles) except -1 nogil
+    cdef int end_scalar(self) except -1 nogil
+    cdef bint is_repeat(self) noexcept nogil
     cdef bint may_repeat(self, const uint8_t* data, size_t length) noexcept nogil
     cdef const Capture* captured(self, uint64_t key) noexcept nogil
     cdef size_t nbytes(self) noexcept nogil
 
 
-cdef inline bint is_open(const Cursor* cursor, Risk risk) noexcept nogil:
+cdef inline bint is_risky(const Cursor* cursor, Risk risk) noexcept nogil:
     # Whether the value could still turn out equal to a remembered one.
     return risk.offset > cursor.fresh and cursor.values - risk.values <= cursor.largest
 
 
 cdef inline bint at_risk(const Cursor* cursor) noexcept nogil:
-    return is_open(cursor, cursor.top.risk)
+    return is_risky(cursor, cursor.top.risk)
+
+
+cdef inline bint is_in_string(const Cursor* cursor) noexcept nogil:
+    return cursor.phase == IN_STRING or cursor.phase == IN_ESCAPE
+
+
+cdef inline bint is_in_number(const Cursor* cursor) noexcept nogil:
+    return cursor.phase == IN_NUMBER or cursor.phase == IN_EXPONENT
+
+
+cdef inline int watch_string(Memory memory, uint64_t hashed, uint8_t last_byte) except -1 nogil:
+    # Have masks ask the reader about any token that could end a string as this one. An empty one ends in its quote.
+    add_byte(&memory.cursor.endings, last_byte)
+    return learn(&memory.facts, fact(WATCHED_STRING, 0, hashed))

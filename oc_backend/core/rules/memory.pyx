@@ -1,7 +1,7 @@
-"""Side memory: follows the JSON text, and remembers the keys and values that rules compare.
+"""Side memory's scanner: follows the JSON text, and fingerprints the values that rules compare.
 
-It is a function of the text and of the marks on the terminals that read it, so one memory serves every reading, and
-each reading asks only the questions of its own rules. Values are compared by 64-bit fingerprint.
+It is a function of the text and of the roles on the terminals that read it, so one memory serves every reading, and
+each reading asks only its own rules. Values are compared by 64-bit fingerprint.
 
 It also knows when a rule cannot bite. A value that holds a string or number unlike any remembered one, or more values
 than any, differs from them all. Until then it is at risk, and the reader looks ahead.
@@ -10,29 +10,26 @@ than any, differs from them all. Until then it is at risk, and the reader looks 
 cimport cython
 from libc.math cimport fabs, floor
 from libc.stdio cimport snprintf
+from libc.string cimport memset
 
-from oc_backend.core.rules.facts cimport forget, holds, learn, make_room
-from oc_backend.core.tokens.hashing cimport AFTER_QUOTE, hash_byte, hash_bytes
-from oc_backend.core.network.network cimport NOT_EQUAL, OPEN_KEY, REMEMBER, SCARCE_KEY, TIGHT, UNIQUE_ITEMS, WIDE
+from oc_backend.core.network.network cimport BEFORE_RULED
+from oc_backend.core.rules.facts cimport ALL_DIGITS, ARRAY, LEADING, LITERAL, OBJECT, WHOLE_STRING, forget, holds
 from oc_backend.core.rules.numerals cimport LEADING_DIGITS, Numeral, read_numeral
-from oc_backend.core.tokens.words cimport spell
-from oc_backend.support.storage cimport add_byte, mix
+from oc_backend.core.tokens.hashing cimport EMPTY_HASH, hash_byte
+from oc_backend.grammar.terminals cimport EXHAUSTIBLE_KEY, REMEMBERS
+from oc_backend.support.integers cimport mix
 
-cdef enum:  # What a fact is about. A string's prefix is its bare hash.
-    WHOLE_STRING, DIGITS, ALL_DIGITS, ITEM, USED_KEY, DECLARED_KEY, SOME_KEY, ARRAY, OBJECT, LITERAL
-
-
-cdef inline uint64_t fact(int kind, int scope, uint64_t about) noexcept nogil:
-    return mix(<uint64_t>scope << 4 | kind, about)
+cdef double TINY = 1e-300  # Below this a double has fewer digits than `LEADING_DIGITS`.
+cdef double MOST_WHOLE = 1e15  # Below this a whole double has one spelling in plain digits.
 
 
-cdef inline bint is_known(Memory self, uint64_t fact) noexcept nogil:
-    return holds(&self.facts, fact) or holds(&self.given.facts, fact)
+cdef inline bint is_known(Memory self, uint64_t sought) noexcept nogil:
+    return holds(&self.facts, sought) or holds(&self.given.facts, sought)
 
 
-cdef inline void notice(Memory self, uint64_t fact) noexcept nogil:
+cdef inline void notice(Memory self, uint64_t sought) noexcept nogil:
     """The string or number being read has this fact. If no remembered one has, it is fresh."""
-    if self.cursor.top.risk.offset > self.cursor.fresh and not is_known(self, fact):
+    if self.cursor.top.risk.offset > self.cursor.fresh and not is_known(self, sought):
         self.cursor.fresh = self.text.size()
 
 
@@ -51,23 +48,19 @@ cdef inline void end_value(Memory self, uint64_t value, int end) noexcept nogil:
     self.cursor.top.has_value = True
 
 
-cdef int end_string(Memory self, int marks) except -1 nogil:
+cdef int end_string(Memory self, int roles) except -1 nogil:
     cdef Cursor* cursor = &self.cursor
     cdef Level* top = &cursor.top
-    cdef uint64_t whole = fact(WHOLE_STRING, 0, cursor.leaf), prefix = AFTER_QUOTE
+    cdef uint64_t whole = fact(WHOLE_STRING, 0, cursor.leaf), prefix = EMPTY_HASH
     cdef size_t at, end = self.text.size()
     notice(self, whole)
-    if is_remembered(top) or marks & SCARCE_KEY:
+    if is_remembered(top) or roles & EXHAUSTIBLE_KEY:
         for at in range(cursor.value_begin + 1, end):
             prefix = hash_byte(prefix, self.text[at])
             if is_milestone(at - cursor.value_begin):
                 learn(&self.facts, prefix)
         learn(&self.facts, whole)
-    if is_remembered(top) or marks & (OPEN_KEY | SCARCE_KEY):
         add_byte(&cursor.endings, self.text.back())
-    if marks & (OPEN_KEY | SCARCE_KEY):
-        learn(&self.facts, fact(USED_KEY, top.offset, cursor.leaf))
-        learn(&self.facts, fact(SOME_KEY, 0, cursor.leaf))
     if top.wants_key:
         top.key, top.wants_key, top.risk, cursor.phase = cursor.leaf, False, top.outer_risk, BETWEEN
     else:
@@ -76,6 +69,7 @@ cdef int end_string(Memory self, int marks) except -1 nogil:
 
 
 cdef inline uint64_t stripped(uint64_t digits) noexcept nogil:
+    """Without the zeros at the end."""
     while digits % 10 == 0 and digits:
         digits //= 10
     return digits
@@ -88,8 +82,8 @@ cdef int learn_digits(Memory self) except -1 nogil:
     for above in range(1 + (self.cursor.digit_count == LEADING_DIGITS)):
         digits = stripped(self.cursor.leaf + above)
         learn(&self.facts, fact(ALL_DIGITS, 0, digits))
-        while digits and not holds(&self.facts, fact(DIGITS, 0, digits)):
-            learn(&self.facts, fact(DIGITS, 0, digits))
+        while digits and not holds(&self.facts, fact(LEADING, 0, digits)):
+            learn(&self.facts, fact(LEADING, 0, digits))
             digits = stripped(digits // 10)
     return 0
 
@@ -112,16 +106,17 @@ cdef int end_scalar(Memory self) except -1 nogil:
 
 cdef int capture(Memory self) except -1 nogil:
     cdef Cursor* cursor = &self.cursor
-    cdef Capture made = Capture(cursor.top.key, cursor.value, cursor.top.capture, self.spellings.size(), 0, 0)
+    cdef Capture made = Capture(cursor.top.key, cursor.value, cursor.top.capture, self.spellings.size(), 0, 0, 0)
     cdef const uint8_t* text = self.text.data()
     cdef bint is_number = text[cursor.value_begin] in b"-0123456789"
     cdef char[24] digits
     cdef int length
     self.spellings.insert(self.spellings.end(), text + cursor.value_begin, text + cursor.value_end)
-    made.middle = self.spellings.size()
-    if is_number and fabs(cursor.number) < 1e15 and cursor.number == floor(cursor.number):
+    made.written_end = made.digits_end = self.spellings.size()
+    if is_number and fabs(cursor.number) < MOST_WHOLE and cursor.number == floor(cursor.number):
         length = snprintf(digits, sizeof(digits), "%lld.0", <long long>cursor.number)
         self.spellings.insert(self.spellings.end(), <uint8_t*>digits, <uint8_t*>digits + length)
+        made.digits_end = self.spellings.size() - 2  # before ".0"
     made.end = self.spellings.size()
     cursor.top.capture = self.captures.size()
     self.captures.push_back(made)
@@ -129,62 +124,95 @@ cdef int capture(Memory self) except -1 nogil:
 
 
 cdef int end_member(Memory self, bint last) except -1 nogil:
+    """Add the value that has ended to its array or object. Nothing is compared with the `last` one there."""
     cdef Cursor* cursor = &self.cursor
     cdef Level* top = &cursor.top
     if not top.has_value:
         return 0
     top.has_value = False
-    top.contents = top.contents + mix(top.key, cursor.value) if top.is_object else mix(top.contents, cursor.value)
+    if top.is_object:  # A sum does not depend on the order of the keys.
+        top.contents += mix(top.key, cursor.value)
+    else:
+        top.contents = mix(top.contents, cursor.value)
     if last and not top.within:
         return 0
     if cursor.digit_count and is_remembered(top):
-        cursor.blurred |= fabs(cursor.number) < 1e-300
+        cursor.blurred |= fabs(cursor.number) < TINY
         learn_digits(self)
     if top.remembers and not last:
         cursor.largest = max(cursor.largest, cursor.values - top.values)
         if top.is_object:
             capture(self)
-        else:
-            learn(&self.facts, fact(ITEM, top.offset, cursor.value))
     return 0
 
 
-cdef int punctuate(Memory self, uint8_t byte, int marks) except -1 nogil:
+cdef int open_bracket(Memory self, bint is_object, int roles) except -1 nogil:
     cdef Cursor* cursor = &self.cursor
-    cdef Level* top = &cursor.top
-    cdef int offset = self.text.size()
-    cdef uint64_t contents
-    if byte == c"[" or byte == c"{":
-        self.levels.push_back(top[0])
-        top.within, top.remembers = is_remembered(top), marks & REMEMBER != 0
-        top.is_object = top.wants_key = byte == c"{"
-        top.parent, top.offset, top.values, top.capture = self.levels.size() - 1, offset, cursor.values, -1
-        top.contents, top.has_value, top.outer_risk = 0, False, top.risk
-        cursor.values += 1
-    elif byte == c"]" or byte == c"}":
-        end_member(self, True)
-        contents, cursor.value_begin = fact(OBJECT if top.is_object else ARRAY, 0, top.contents), top.offset
-        if top.parent >= 0:
-            top[0] = self.levels[top.parent]
-        end_value(self, contents, offset + 1)
-    else:
-        end_member(self, False)
-        top.values, top.wants_key = cursor.values, top.is_object and byte == c","
-        top.remembers = marks & REMEMBER != 0 if top.is_object else top.remembers
-        top.risk = Risk(offset + 1, cursor.values) if marks & (WIDE | TIGHT) else top.outer_risk
-    cursor.digit_count = 0
+    cdef Level outer = cursor.top
+    self.levels.push_back(outer)
+    cursor.top = Level(
+        contents=0, key=outer.key, parent=self.levels.size() - 1, offset=self.text.size(), values=cursor.values,
+        capture=-1, risk=outer.risk, outer_risk=outer.risk, is_object=is_object, wants_key=is_object, has_value=False,
+        remembers=roles & REMEMBERS != 0, within=is_remembered(&outer),
+    )
+    cursor.values += 1
     return 0
+
+
+cdef int close_bracket(Memory self) except -1 nogil:
+    cdef Level* top = &self.cursor.top
+    cdef uint64_t fingerprint
+    end_member(self, True)
+    fingerprint = fact(OBJECT if top.is_object else ARRAY, 0, top.contents)
+    self.cursor.value_begin = top.offset
+    if top.parent >= 0:
+        top[0] = self.levels[top.parent]
+    end_value(self, fingerprint, self.text.size() + 1)
+    return 0
+
+
+cdef int separate(Memory self, uint8_t byte, int roles) except -1 nogil:
+    """Read a comma or a colon. Its roles speak of what comes next."""
+    cdef Level* top = &self.cursor.top
+    end_member(self, False)
+    top.values = self.cursor.values
+    if top.is_object:
+        top.wants_key, top.remembers = byte == c",", roles & REMEMBERS != 0
+    top.risk = Risk(self.text.size() + 1, top.values) if roles & BEFORE_RULED else top.outer_risk
+    return 0
+
+
+cdef int punctuate(Memory self, uint8_t byte, int roles) except -1 nogil:
+    end_scalar(self)
+    if byte == c"[" or byte == c"{":
+        open_bracket(self, byte == c"{", roles)
+    elif byte == c"]" or byte == c"}":
+        close_bracket(self)
+    else:
+        separate(self, byte, roles)
+    self.cursor.digit_count = 0
+    return 0
+
+
+cdef inline void begin_scalar(Memory self, uint8_t byte) noexcept nogil:
+    cdef Cursor* cursor = &self.cursor
+    cursor.value_begin, cursor.digit_count = self.text.size(), 0
+    if byte == c'"':
+        cursor.phase, cursor.leaf = IN_STRING, EMPTY_HASH
+    else:
+        cursor.phase, cursor.leaf = IN_LITERAL if byte > c"9" else IN_NUMBER, 0
 
 
 cdef inline void read_digit(Memory self, uint8_t byte) noexcept nogil:
     cdef Cursor* cursor = &self.cursor
-    if cursor.digit_count < LEADING_DIGITS and (cursor.digit_count or byte != c"0"):
-        cursor.leaf = 10 * cursor.leaf + byte - c"0"
-        cursor.digit_count += 1
-        if cursor.top.risk.offset > cursor.fresh and not cursor.blurred and not self.given.cursor.blurred and not (
-            is_known(self, fact(ALL_DIGITS, 0, stripped(cursor.leaf + 1)))  # A run of nines could round up to it.
-        ):
-            notice(self, fact(DIGITS, 0, stripped(cursor.leaf)))
+    if cursor.digit_count == LEADING_DIGITS or (byte == c"0" and not cursor.digit_count):
+        return
+    cursor.leaf = 10 * cursor.leaf + byte - c"0"
+    cursor.digit_count += 1
+    if cursor.top.risk.offset <= cursor.fresh or cursor.blurred or self.given.cursor.blurred:
+        return
+    if not is_known(self, fact(ALL_DIGITS, 0, stripped(cursor.leaf + 1))):  # A run of nines could round up to that.
+        notice(self, fact(LEADING, 0, stripped(cursor.leaf)))
 
 
 @cython.final
@@ -194,30 +222,6 @@ cdef class Memory:
         self.leave()
         if given is not None:
             self.cursor.endings, self.cursor.largest = given.cursor.endings, given.cursor.largest
-
-    cdef int forbid_keys(self, int shape, keys) except -1:
-        cdef vector[uint8_t] spelled
-        cdef uint64_t leaf
-        for key in keys:
-            spelled.clear()
-            spell(key, True, &spelled)
-            leaf = hash_bytes(spelled.data() + 1, spelled.size() - 2)
-            learn(&self.facts, fact(DECLARED_KEY, shape, leaf))
-            learn(&self.facts, fact(SOME_KEY, 0, leaf))
-            add_byte(&self.cursor.endings, spelled[spelled.size() - 2])
-        return 0
-
-    cdef int forbid_values(self, const uint8_t[::1] array) except -1:
-        """Fill the next slot with the items of a JSON array."""
-        cdef Py_ssize_t at
-        self.slots.push_back(self.text.size())
-        make_room(&self.facts, self.facts.log.size() + array.shape[0] // 8)
-        with nogil:
-            for at in range(array.shape[0] - 1):
-                self.step(array[at], 0 if at else REMEMBER)
-            self.step(c",", 0)
-        self.leave()
-        return 0
 
     cdef int copy(self, Memory other) except -1 nogil:
         self.cursor, self.text, self.levels, self.facts = other.cursor, other.text, other.levels, other.facts
@@ -240,28 +244,27 @@ cdef class Memory:
 
     cdef void leave(self) noexcept nogil:
         """The text is not JSON here, so the next JSON text starts afresh."""
-        self.cursor.top = Level(0, 0, -1, -1, 0, -1, Risk(-1, 0), Risk(-1, 0), False, False, False, False, False)
+        cdef Level* top = &self.cursor.top
+        memset(top, 0, sizeof(Level))
+        top.parent = top.offset = top.capture = top.risk.offset = top.outer_risk.offset = -1
         self.cursor.phase, self.cursor.digit_count = BETWEEN, 0
 
-    cdef int step(self, uint8_t byte, int marks) except -1 nogil:
-        """Follow one byte. `marks` are those of all the terminals that read it."""
+    cdef int step(self, uint8_t byte, int roles) except -1 nogil:
+        """Follow one byte. `roles` are those of all the terminals that read it."""
         cdef Cursor* cursor = &self.cursor
         if cursor.phase == IN_STRING and byte == c'"':
-            end_string(self, marks)
-        elif cursor.phase == IN_STRING or cursor.phase == IN_ESCAPE:
+            end_string(self, roles)
+        elif is_in_string(cursor):
             cursor.phase = IN_ESCAPE if byte == c"\\" and cursor.phase == IN_STRING else IN_STRING
             cursor.leaf = hash_byte(cursor.leaf, byte)
             if is_milestone(self.text.size() - cursor.value_begin):
                 notice(self, cursor.leaf)
         elif byte in b",:[]{}":
-            end_scalar(self)
-            punctuate(self, byte, marks)
+            punctuate(self, byte, roles)
         elif byte <= c" ":
             end_scalar(self)
         elif cursor.phase == BETWEEN or byte == c'"':
-            cursor.value_begin, cursor.digit_count = self.text.size(), 0
-            cursor.phase = IN_STRING if byte == c'"' else IN_LITERAL if byte > c"9" else IN_NUMBER
-            cursor.leaf = AFTER_QUOTE if byte == c'"' else 0
+            begin_scalar(self, byte)
         elif cursor.phase == IN_NUMBER and byte > c"9":
             cursor.phase = IN_EXPONENT
         if cursor.phase == IN_NUMBER and byte >= c"0":
@@ -269,30 +272,16 @@ cdef class Memory:
         self.text.push_back(byte)
         return 0
 
-    cdef int passes(self, const Check* check) except -1 nogil:
-        """Whether the value that ends here meets the rule."""
-        cdef const Capture* source
-        end_scalar(self)
-        if check.rule == UNIQUE_ITEMS:
-            return not holds(&self.facts, fact(ITEM, self.cursor.top.offset, self.cursor.value))
-        if check.rule == NOT_EQUAL:
-            source = self.captured(check.source)
-            return source != NULL and source.value != self.cursor.value
-        return not holds(&self.given.facts, fact(ITEM, self.given.slots[check.slot], self.cursor.value))
+    cdef int end_scalar(self) except -1 nogil:
+        """Make `cursor.value` the value before the next byte, which is punctuation or whitespace."""
+        return end_scalar(self)
 
-    cdef bint is_key_taken(self, int shape) noexcept nogil:
-        """Whether the key being read, if it ended here, would be a declared or a used one."""
-        return self.cursor.phase == IN_STRING and (
-            holds(&self.given.facts, fact(DECLARED_KEY, shape, self.cursor.leaf))
-            or holds(&self.facts, fact(USED_KEY, self.cursor.top.offset, self.cursor.leaf))
-        )
-
-    cdef bint is_exposed(self) noexcept nogil:
+    cdef bint is_repeat(self) noexcept nogil:
         """Whether the string being read, if it ended here, would be a remembered one."""
         return self.cursor.phase == IN_STRING and is_known(self, fact(WHOLE_STRING, 0, self.cursor.leaf))
 
     cdef bint may_repeat(self, const uint8_t* data, size_t length) noexcept nogil:
-        """Whether these next bytes may end a string that is remembered, or is some object's key."""
+        """Whether these next bytes may end a string that is remembered, or watched."""
         cdef bint inside = self.cursor.phase == IN_STRING
         cdef uint64_t leaf = self.cursor.leaf
         cdef size_t i
@@ -303,13 +292,16 @@ cdef class Memory:
                 return True
             if data[i] != c'"':
                 leaf = hash_byte(leaf, data[i])
-            elif inside and (is_known(self, fact(SOME_KEY, 0, leaf)) or is_known(self, fact(WHOLE_STRING, 0, leaf))):
+            elif inside and (
+                is_known(self, fact(WATCHED_STRING, 0, leaf)) or is_known(self, fact(WHOLE_STRING, 0, leaf))
+            ):
                 return True
             else:
-                inside, leaf = not inside, AFTER_QUOTE
+                inside, leaf = not inside, EMPTY_HASH
         return False
 
     cdef const Capture* captured(self, uint64_t key) noexcept nogil:
+        """The remembered member of the current object whose key has this hash, or NULL."""
         cdef int at = self.cursor.top.capture
         while at >= 0 and self.captures[at].key != key:
             at = self.captures[at].previous

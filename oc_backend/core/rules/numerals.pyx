@@ -6,13 +6,18 @@ from libc.string cimport memcmp, memcpy
 from libcpp.string cimport string, to_string
 
 from oc_backend.core.tokens.hashing cimport hash_bytes
-from oc_backend.support.storage cimport mix
+from oc_backend.support.integers cimport mix
 
 cdef enum:
-    EXACT_DIGITS = 15
+    EXACT_DIGITS = 15  # A double holds any integer of so many digits...
+    EXACT_POWER = 22  # ...and the powers of ten up to this.
 
-cdef double TENS[23]
-TENS[:] = [float(10 ** power) for power in range(23)]
+cdef enum:  # the two sorts of fingerprint
+    DOUBLE = 1
+    LONG_INTEGER = 2  # one that no double equals
+
+cdef double TENS[EXACT_POWER + 1]
+TENS[:] = [float(10 ** power) for power in range(EXACT_POWER + 1)]
 
 
 cdef int read_numeral(const uint8_t* text, int length, Numeral* numeral) except -1 nogil:
@@ -20,7 +25,7 @@ cdef int read_numeral(const uint8_t* text, int length, Numeral* numeral) except 
     cdef uint64_t digits = 0, bits
     cdef string plain
     cdef char[400] exact
-    while at < length and text[at] | 32 != c"e":
+    while at < length and text[at] not in b"eE":
         if text[at] == c".":
             point = at
         elif text[at] != c"-":
@@ -30,7 +35,7 @@ cdef int read_numeral(const uint8_t* text, int length, Numeral* numeral) except 
         plain.assign(<const char*>text + at + 1, length - at - 1)
         exponent = atoi(plain.c_str())
     exponent -= at - point - 1 if point >= 0 else 0
-    if count <= EXACT_DIGITS and -22 <= exponent <= 0:  # Both operands are exact, so the quotient is rounded once.
+    if count <= EXACT_DIGITS and -EXACT_POWER <= exponent <= 0:  # The quotient is rounded only once.
         numeral.value = (-1 if text[0] == c"-" else 1) * (digits / TENS[-exponent])
     else:  # Without its point, the text means the same in every locale.
         plain.assign(<const char*>text, at)
@@ -40,10 +45,10 @@ cdef int read_numeral(const uint8_t* text, int length, Numeral* numeral) except 
         if point < 0 and at == length and (
             snprintf(exact, sizeof(exact), "%.0f", numeral.value) != length or memcmp(exact, text, length)
         ):
-            numeral.fingerprint = mix(2, hash_bytes(text, length))
+            numeral.fingerprint = mix(LONG_INTEGER, hash_bytes(text, length))
             return 0
-    if numeral.value == 0:
+    if numeral.value == 0:  # -0 is 0.
         numeral.value = 0
     memcpy(&bits, &numeral.value, sizeof(bits))
-    numeral.fingerprint = mix(1, bits)
+    numeral.fingerprint = mix(DOUBLE, bits)
     return 0

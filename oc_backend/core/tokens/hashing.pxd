@@ -1,12 +1,12 @@
 # The hash of a JSON string's spelling, from its opening quote up to but not including its closing one.
 
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint64_t, uint8_t
 from libcpp.vector cimport vector
 
 from oc_backend.core.tokens.words cimport spell
 
 cdef enum:
-    AFTER_QUOTE = 0x5bd1e995
+    EMPTY_HASH = 0x5bd1e995  # before any byte
 
 
 cdef inline uint64_t hash_byte(uint64_t value, uint8_t byte) noexcept nogil:
@@ -15,7 +15,7 @@ cdef inline uint64_t hash_byte(uint64_t value, uint8_t byte) noexcept nogil:
 
 
 cdef inline uint64_t hash_bytes(const uint8_t* data, size_t length) noexcept nogil:
-    cdef uint64_t value = AFTER_QUOTE
+    cdef uint64_t value = EMPTY_HASH
     cdef size_t i
     for i in range(length):
         value = hash_byte(value, data[i])

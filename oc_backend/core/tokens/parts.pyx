@@ -2,7 +2,8 @@
 
 from libc.string cimport memcpy, memset
 
-from oc_backend.support.storage cimport allocate, keep, lowest_bit
+from oc_backend.support.arena cimport allocate, keep
+from oc_backend.support.integers cimport lowest_bit
 
 cdef extern from *:
     ctypedef void simd_void "OC_SIMD void"
@@ -44,10 +45,19 @@ cdef simd_void merge(uint32_t* row, const uint32_t* more, int words) noexcept no
         row[i] |= more[i]
 
 
+cdef void add_part(uint32_t* row, const Part* part, int words) noexcept nogil:
+    cdef int i
+    if part.dense:
+        merge(row, part.data, words)
+    else:
+        for i in range(part.count):
+            set_bit(row, part.data[i])
+
+
 cdef void write_parts(vector[Part]* parts, uint32_t* row, int words) noexcept nogil:
+    """Overwrite the row with the union. The first dense part is copied, which spares clearing the row."""
     cdef const uint32_t* last = NULL
     cdef Part part
-    cdef int i
     for part in parts[0]:
         if part.dense and part.data != last:
             if last:
@@ -59,5 +69,4 @@ cdef void write_parts(vector[Part]* parts, uint32_t* row, int words) noexcept no
         memset(row, 0, words * sizeof(uint32_t))
     for part in parts[0]:
         if not part.dense:
-            for i in range(part.count):
-                set_bit(row, part.data[i])
+            add_part(row, &part, words)

@@ -1,32 +1,38 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t, uint8_t
+from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
 from oc_backend.core.tokens.trie cimport Node, Tokens, byte_class
-from oc_backend.support.storage cimport Arena, Interner
+from oc_backend.support.arena cimport Arena
+from oc_backend.support.locks cimport SharedMemo
 
 
-cdef enum:  # where a run stands, which rules out some of the tokens that leave it
-    QUOTED = 1  # in a JSON string
-    NARROW = 2  # nothing but ASCII can come next
+cdef struct SliceKey:
+    const Node* node  # the trie's root, or one of its children
+    uint64_t classes
+    # Where the run stands, which rules out some of the tokens that leave it:
+    bint quoted  # in a JSON string
+    bint only_ascii  # nothing but ASCII can come next
 
 
 cdef struct Slice:
     uint64_t classes
-    uint32_t* row
+    uint32_t* row  # the tokens made of those classes alone
     Node* mixed  # the trie of the tokens that start in the classes and leave them; NULL if there are too many
 
 
 @cython.final
 cdef class Slices:
     cdef Tokens tokens
-    cdef Arena arena
-    cdef Interner keys
-    cdef vector[Slice*] slices
-    cdef vector[uint32_t*] rows
-    cdef uint64_t wide_classes
+    cdef uint64_t wide_classes  # those of the bytes beyond ASCII
+    cdef SharedMemo slices
+    cdef mutex cutting
+    cdef Arena arena  # owns the slices and the rows
+    cdef vector[uint32_t*] rows  # for each count of code points; see `shorter`
+    cdef size_t nbytes  # atomic
 
-    cdef Slice* get(self, const Node* node, uint64_t classes, int place) except? NULL nogil
+    cdef Slice* get(self, SliceKey key) except? NULL nogil
     cdef const uint32_t* shorter(self, int most) except NULL nogil
 
 

@@ -1,10 +1,12 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memchr
 from libcpp.vector cimport vector
 
-from oc_backend.support.storage cimport Arena, ByteSet
+from oc_backend.support.arena cimport Arena
+from oc_backend.support.bytesets cimport ByteSet, add_byte, fill_bytes
 
+# Bytes are grouped into at most 64 classes, so that a set of classes is one word with a bit for each.
 cdef enum:
     BROKEN = 1  # the class of bytes that are not UTF-8 where they stand
 
@@ -12,7 +14,7 @@ cdef enum:  # a token's traits
     IS_TEXT = 1
     HAS_QUOTE = 2
     HAS_PUNCTUATION = 4  # of JSON, or whitespace
-    IS_BROKEN = 8
+    IS_BROKEN = 8  # not UTF-8
 
 
 cdef struct Entry:
@@ -24,11 +26,11 @@ cdef struct Node:
     Node* children  # their bytes follow them in memory
     Entry* entries  # of the whole subtree; the node's own come first
     uint64_t classes  # of the bytes below
-    int total
-    int own
-    uint16_t count
-    uint16_t depth
-    uint16_t height  # of the subtree
+    int total  # entries
+    int own  # entries that end at this node
+    uint16_t count  # children
+    uint16_t depth  # bytes from the root
+    uint16_t height  # bytes in the longest path below
 
 
 cdef uint64_t byte_class(uint8_t byte) noexcept nogil
@@ -38,20 +40,20 @@ cdef uint64_t byte_class(uint8_t byte) noexcept nogil
 cdef class Tokens:
     cdef object __weakref__
     cdef readonly object vocabulary
-    cdef bytes text
+    cdef bytes text  # all tokens, one after another; `data` points into it
     cdef const uint8_t* data
-    cdef vector[size_t] starts
+    cdef vector[size_t] starts  # of each token in `text`, and then its end
     cdef vector[uint8_t] traits
     cdef vector[uint64_t] classes  # of each entry of the root, less its first byte
     cdef vector[uint16_t] chars  # how many code points each token starts
     cdef int size
     cdef int words  # in a row
     cdef int height  # bytes in the longest token
-    cdef Arena arena
+    cdef Arena arena  # owns the vocabulary's trie, which never changes
     cdef Node* root
     cdef vector[vector[uint32_t]] before_quote  # for each byte, the tokens in which a quote follows it
     cdef ByteSet quoted  # the bytes for which there are any
-    cdef dict spellings
+    cdef dict spellings  # of the special tokens, once a grammar has asked for one
 
     cdef Node* build(self, Arena* arena, const vector[Entry]* entries) except NULL nogil
     cdef int find(self, token) except -1
@@ -67,3 +69,32 @@ cdef inline Node* child_of(const Node* node, uint8_t byte) noexcept nogil:
         return NULL
     label = <const uint8_t*>memchr(labels_of(node), byte, node.count)
     return node.children + (label - labels_of(node)) if label else NULL
+
+
+cdef inline ByteSet first_bytes(const Node* node) noexcept nogil:
+    cdef ByteSet found
+    cdef int i
+    fill_bytes(&found, False)
+    for i in range(node.count):
+        add_byte(&found, labels_of(node)[i])
+    return found
+
+
+cdef inline bint is_within(uint64_t classes, uint64_t allowed) noexcept nogil:
+    return not classes & ~allowed
+
+
+cdef inline const uint8_t* token_bytes(Tokens tokens, int token) noexcept nogil:
+    return tokens.data + tokens.starts[token]
+
+
+cdef inline size_t token_length(Tokens tokens, int token) noexcept nogil:
+    return tokens.starts[token + 1] - tokens.starts[token]
+
+
+cdef inline const uint8_t* last_bytes(Tokens tokens, int token, int count) noexcept nogil:
+    return tokens.data + tokens.starts[token + 1] - count
+
+
+cdef inline bint is_text(Tokens tokens, int token) noexcept nogil:
+    return tokens.traits[token] & IS_TEXT

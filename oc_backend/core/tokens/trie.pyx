@@ -5,8 +5,9 @@ The same builder makes tries of token remainders, so whatever walks the vocabula
 
 cimport cython
 
+from oc_backend.core.tokens.utf8 cimport count_chars, is_continuation
 from oc_backend.core.tokens.words cimport Span, sort_spans
-from oc_backend.support.storage cimport add_byte, allocate
+from oc_backend.support.arena cimport allocate
 
 import codecs
 
@@ -45,7 +46,8 @@ cdef bint is_broken(bytes token) except -1:
         codecs.utf_8_decode(token.lstrip(CONTINUATIONS), "strict", False)
     except UnicodeDecodeError:
         return True
-    return b"\xed" in token and token[len(token) - 2:] >= b"\xed\xa0" and token[len(token) - 2] == 0xED
+    # The decoder lets the first two bytes of a surrogate pass.
+    return len(token) >= 2 and token[len(token) - 2] == 0xED and token[len(token) - 1] >= 0xA0
 
 
 CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -73,21 +75,45 @@ cdef uint64_t grow(Tokens tokens, Arena* arena, Node* node, const Span* spans) e
         child.entries, child.total, child.depth = node.entries + at, end - at, depth + 1
         classes |= CLASSES[byte] | grow(tokens, arena, child, spans + at)
         node.height = max(node.height, <uint16_t>(child.height + 1))
-        if 0x80 <= byte < 0xC0:
+        if is_continuation(byte):  # The node lies inside a character, so no class speaks for what is below it.
             node.classes = BROKEN
         at, count = end, count + 1
     node.classes |= classes
     return classes
 
 
+cdef uint64_t describe(Tokens self, int number, bytes token) except? 1:
+    """Note the traits of a text token, and return the classes of its bytes after the first."""
+    cdef const uint8_t* data = token
+    cdef int length = len(token), traits = IS_TEXT, i
+    cdef uint64_t classes = 0
+    if length > MOST_TOKEN_BYTES:
+        raise UnsupportedError(f"token {number} has {length:,} bytes, over the limit of {MOST_TOKEN_BYTES}")
+    if not token.isascii() and is_broken(token):
+        traits, classes = traits | IS_BROKEN, BROKEN
+    for i in range(length):
+        classes |= CLASSES[data[i]] if i else 0
+        if data[i] in b",:[]{} \t\r\n":
+            traits |= HAS_PUNCTUATION
+        elif data[i] == c'"':
+            traits |= HAS_QUOTE
+            if i:
+                self.before_quote[data[i - 1]].push_back(number)
+                add_byte(&self.quoted, data[i - 1])
+    self.traits[number], self.chars[number] = traits, count_chars(data, length)
+    self.height = max(self.height, length)
+    return classes
+
+
 @cython.final
 cdef class Tokens:
+    """Immutable once made, so threads and generations share it without a lock."""
+
     def __cinit__(self, vocabulary):
         cdef vector[Entry] entries
         cdef vector[uint64_t] classes
         cdef bytes token
-        cdef int number, i, length, traits
-        cdef const uint8_t* data
+        cdef int number, i
         special = vocabulary.special_ids
         self.vocabulary = vocabulary
         self.data = self.text = b"".join(vocabulary.tokens)
@@ -96,27 +122,12 @@ cdef class Tokens:
         self.starts.push_back(0)
         classes.resize(self.size)
         self.chars.resize(self.size)
+        self.traits.resize(self.size)
         for number, token in enumerate(vocabulary.tokens):
-            data, length, traits = token, len(token), 0
-            self.starts.push_back(self.starts.back() + length)
-            if length and number not in special:
-                if length > MOST_TOKEN_BYTES:
-                    raise UnsupportedError(f"token {number} has {length:,} bytes, over the limit of {MOST_TOKEN_BYTES}")
-                traits = IS_TEXT if token.isascii() or not is_broken(token) else IS_TEXT | IS_BROKEN
-                classes[number] = BROKEN if traits & IS_BROKEN else 0
-                for i in range(length):
-                    classes[number] |= CLASSES[data[i]] if i else 0
-                    self.chars[number] += (data[i] & 0xC0) != 0x80
-                    if data[i] in b",:[]{} \t\r\n":
-                        traits |= HAS_PUNCTUATION
-                    elif data[i] == c'"':
-                        traits |= HAS_QUOTE
-                        if i:
-                            self.before_quote[data[i - 1]].push_back(number)
-                            add_byte(&self.quoted, data[i - 1])
-                entries.push_back(Entry(number, length))
-                self.height = max(self.height, length)
-            self.traits.push_back(traits)
+            self.starts.push_back(self.starts.back() + len(token))
+            if token and number not in special:
+                classes[number] = describe(self, number, token)
+                entries.push_back(Entry(number, len(token)))
         self.root = self.build(&self.arena, &entries)
         for i in range(self.root.total):
             self.classes.push_back(classes[self.root.entries[i].token])
@@ -128,7 +139,7 @@ cdef class Tokens:
         cdef size_t i
         for i in range(entries.size()):
             entry = entries[0][i]
-            spans.push_back(Span(self.data + self.starts[entry.token + 1] - entry.length, entry.length, entry.token))
+            spans.push_back(Span(last_bytes(self, entry.token, entry.length), entry.length, entry.token))
         sort_spans(&spans)
         root.entries, root.total = <Entry*>allocate(arena, spans.size() * sizeof(Entry)), spans.size()
         for i in range(spans.size()):

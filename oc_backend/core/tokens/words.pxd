@@ -1,8 +1,7 @@
 from libc.stdint cimport uint8_t
 from libcpp.vector cimport vector
 
-from oc_backend.support.storage cimport Arena
-
+from oc_backend.support.arena cimport Arena
 
 cdef enum:
     LEVEL_BITS = 4  # a block of level n is an aligned run of 16 ** n spans
@@ -14,7 +13,7 @@ cdef struct Span:
     int index
 
 
-cdef struct Words:
+cdef struct WordList:
     Span* spans  # sorted, distinct and not empty; `index` is the place in the given list
     int count
     bint nullable
@@ -24,8 +23,8 @@ cdef struct Words:
 
 cdef void sort_spans(vector[Span]* spans) noexcept nogil
 cdef int spell(str text, bint quoted, vector[uint8_t]* out) except -1
-cdef int load_words(Arena* arena, strings, bint quoted, Words* words) except -1
-cdef int sort_blocks(Arena* arena, Words* words) except -1
+cdef int load_word_list(Arena* arena, strings, bint quoted, WordList* words) except -1
+cdef int sort_blocks(Arena* arena, WordList* words) except -1
 
 
 cdef inline int first_from(const Span* spans, int low, int high, int depth, int byte) noexcept nogil:

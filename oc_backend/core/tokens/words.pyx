@@ -4,7 +4,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.string cimport memcmp
 from libcpp.algorithm cimport is_sorted, sort
 
-from oc_backend.support.storage cimport allocate, keep
+from oc_backend.support.arena cimport allocate, keep
 
 from oc_backend.errors import MalformedError
 
@@ -51,14 +51,14 @@ cdef int spell(str text, bint quoted, vector[uint8_t]* out) except -1:
     return 0
 
 
-cdef int load_words(Arena* arena, strings, bint quoted, Words* words) except -1:
+cdef int load_word_list(Arena* arena, strings, bint quoted, WordList* words) except -1:
     cdef vector[uint8_t] text
     cdef vector[Span] spans
     cdef const uint8_t* data
     cdef size_t i, start, count = 0
-    for string in strings:
+    for each in strings:
         start = text.size()
-        spell(string, quoted, &text)
+        spell(each, quoted, &text)
         spans.push_back(Span(NULL, text.size() - start, spans.size()))
     data = <const uint8_t*>keep(arena, text.data(), text.size())
     for i in range(spans.size()):
@@ -74,7 +74,7 @@ cdef int load_words(Arena* arena, strings, bint quoted, Words* words) except -1:
     return 0
 
 
-cdef int sort_blocks(Arena* arena, Words* words) except -1:
+cdef int sort_blocks(Arena* arena, WordList* words) except -1:
     """Let a search for a range of indexes skip whole blocks. Short lists do without."""
     cdef int level, size, i
     cdef int* indexes

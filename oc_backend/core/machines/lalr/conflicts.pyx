@@ -6,13 +6,13 @@ them. The work has a budget, and running out counts as a conflict.
 
 cimport cython
 from libcpp.algorithm cimport sort, unique
-from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from oc_backend.core.machines.lalr.lr cimport Cell, Reduction
-from oc_backend.core.network.network cimport TOKENS, WORD, Network
 from oc_backend.core.machines.lalr.overlaps cimport overlap, runs_on
-from oc_backend.support.storage cimport Interner, intern, length_of, sequence_of, share_bytes, truncate
+from oc_backend.core.network.network cimport ACCEPTED, KEY_WORD, TOKENS, Network, call_of
+from oc_backend.support.bytesets cimport share_bytes
+from oc_backend.support.interner cimport Interner, count_of, intern, length_of, sequence_of, truncate
 
 from oc_backend.grammar.describing import describe
 
@@ -25,12 +25,25 @@ cdef enum:
 OVER_BUDGET = "its table is too costly to check"
 
 
+cdef struct Choice:
+    int lookahead  # a terminal, or END_OF_TEXT
+    int action  # SHIFT, or the number of a reduction
+
+
+cdef bint is_before(const Choice& left, const Choice& right) noexcept nogil:
+    return left.lookahead < right.lookahead or (left.lookahead == right.lookahead and left.action < right.action)
+
+
+cdef bint is_same(const Choice& left, const Choice& right) noexcept nogil:
+    return left.lookahead == right.lookahead and left.action == right.action
+
+
 @cython.final
 cdef class Checker:
     cdef Automaton automaton
     cdef Network network
     cdef vector[vector[int]] sources  # of each cell
-    cdef vector[pair[int, int]] actions  # terminal, and SHIFT or a reduction
+    cdef vector[Choice] choices  # of the cell being checked
     cdef Interner stacks  # the tops of the stacks that a trace has reached
     cdef Interner pairs  # of terminals that are known to be apart
     cdef vector[int] stack
@@ -47,7 +60,7 @@ cdef class Checker:
         joins = {}
         for i in range(<int>self.automaton.entries.size()):
             if self.automaton.entries[i] >= 0:
-                joins.setdefault(-2 - self.network.places[i].rule, []).append(self.automaton.entries[i])
+                joins.setdefault(call_of(self.network.states[i].rule), []).append(self.automaton.entries[i])
         for number in range(<int>self.automaton.cells.size()):
             cell = self.automaton.cells[number]
             for i in range(cell.first_move, cell.first_terminal):
@@ -60,8 +73,8 @@ cdef class Checker:
         """Add the stacks that the reduction makes of every stack that ends in these cells."""
         cdef vector[int] bases, wider
         cdef int base, _
-        if reduction.target == 1:
-            self.actions.push_back(pair[int, int](END_OF_TEXT, action))
+        if reduction.target == ACCEPTED:
+            self.choices.push_back(Choice(END_OF_TEXT, action))
             return 0
         self.stack.assign(top, top + max(size - reduction.length, 1))
         bases.push_back(self.stack.back())
@@ -86,7 +99,7 @@ cdef class Checker:
         while at < cell.end_move:
             symbol = self.automaton.moves[at].symbol
             leader = self.network.terminals[symbol].leader
-            self.actions.push_back(pair[int, int](leader, action))
+            self.choices.push_back(Choice(leader, action))
             at += 1 if symbol == leader else self.network.terminals[leader].words.count
             self.automaton.work -= 1
         return 0
@@ -99,7 +112,7 @@ cdef class Checker:
         cdef int i
         truncate(&self.stacks, 0)
         self.reduce(&number, 1, self.automaton.reductions[action], action)
-        while at < self.stacks.ends.size() and self.automaton.work >= 0:
+        while at < count_of(&self.stacks) and self.automaton.work >= 0:
             top.assign(sequence_of(&self.stacks, at), sequence_of(&self.stacks, at) + length_of(&self.stacks, at))
             cell = self.automaton.cells[top.back()]
             self.add_shifts(cell, action)
@@ -111,7 +124,7 @@ cdef class Checker:
 
     cdef int apart(self, int left, int right) except -1:
         cdef int[2] key = [left, right]
-        cdef size_t count = self.pairs.ends.size()
+        cdef size_t count = count_of(&self.pairs)
         self.automaton.work -= 1
         if self.network.terminals[left].kind != TOKENS and self.network.terminals[right].kind != TOKENS and not (
             share_bytes(&self.network.terminals[left].starts, &self.network.terminals[right].starts)
@@ -124,39 +137,39 @@ cdef class Checker:
 
     cdef object check_cell(self, int number, bint explain):
         cdef Cell cell = self.automaton.cells[number]
-        cdef int reductions = cell.end_reduction - cell.first_reduction, action
+        cdef int reductions = cell.end_reduction - cell.first_reduction, action, one, other
         cdef size_t i, j
-        self.actions.clear()
+        self.choices.clear()
         self.add_shifts(cell, SHIFT)
-        if reductions > 1 or (reductions and not self.actions.empty()):
+        if reductions > 1 or (reductions and not self.choices.empty()):
             if self.sources.empty():
                 self.list_sources()
             for action in range(cell.first_reduction, cell.end_reduction):
                 self.trace(number, action)
-            sort(self.actions.begin(), self.actions.end())
-            self.actions.erase(unique(self.actions.begin(), self.actions.end()), self.actions.end())
-        for i in range(1, self.actions.size()):
-            if self.actions[i].first == self.actions[i - 1].first:
-                return explain and self.name_actions(cell, self.actions[i - 1], self.actions[i])
-        for i in range(self.actions.size()):
+            sort(self.choices.begin(), self.choices.end(), is_before)
+            self.choices.erase(unique(self.choices.begin(), self.choices.end(), is_same), self.choices.end())
+        for i in range(1, self.choices.size()):
+            if self.choices[i].lookahead == self.choices[i - 1].lookahead:
+                return explain and self.name_actions(cell, self.choices[i - 1], self.choices[i])
+        for i in range(self.choices.size()):
             for j in range(i if self.automaton.work >= 0 else 0):
-                if self.actions[j].first >= 0 and not self.apart(self.actions[j].first, self.actions[i].first):
+                one, other = self.choices[j].lookahead, self.choices[i].lookahead
+                if one != END_OF_TEXT and not self.apart(one, other):
                     return explain and (
-                        f"in {self.network.origin(cell.state)}, {self.name(self.actions[j].first)} and "
-                        f"{self.name(self.actions[i].first)} can start alike"
+                        f"in {self.network.origin(cell.state)}, {self.name(one)} and {self.name(other)} can start alike"
                     )
         return None
 
     cdef str name(self, int terminal):
-        return "the end" if terminal == END_OF_TEXT else describe(self.network.source(terminal))
+        return "the end" if terminal == END_OF_TEXT else describe(self.network.lexeme(terminal))
 
-    cdef str name_actions(self, Cell cell, pair[int, int] one, pair[int, int] other):
+    cdef str name_actions(self, Cell cell, Choice one, Choice other):
         origins = [
             self.network.origin(cell.state if action == SHIFT else self.automaton.reductions[action].target)
-            for action in (one.second, other.second)
+            for action in (one.action, other.action)
         ]
-        kind = "shift/reduce" if one.second == SHIFT else "reduce/reduce"
-        return f"{kind} conflict before {self.name(one.first)}, in {' and '.join(dict.fromkeys(origins))}"
+        kind = "shift/reduce" if one.action == SHIFT else "reduce/reduce"
+        return f"{kind} conflict before {self.name(one.lookahead)}, in {' and '.join(dict.fromkeys(origins))}"
 
 
 cdef object find_conflict(Automaton automaton, bint explain):
@@ -174,7 +187,7 @@ cdef object find_conflict(Automaton automaton, bint explain):
     for cell in automaton.cells:
         for i in range(cell.first_terminal, cell.end_move):
             terminal = automaton.moves[i].symbol
-            if not checked[terminal] and network.terminals[terminal].kind != WORD and runs_on(network, terminal):
+            if not checked[terminal] and network.terminals[terminal].kind != KEY_WORD and runs_on(network, terminal):
                 return explain and f"in {network.origin(cell.state)}, {checker.name(terminal)} has no one end"
             checked[terminal] = True
     return OVER_BUDGET if automaton.work < 0 else None

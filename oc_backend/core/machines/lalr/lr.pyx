@@ -8,10 +8,11 @@ gives exactly its textbook productions.
 
 cimport cython
 from libcpp.algorithm cimport sort, unique
-from libcpp.utility cimport pair
 
-from oc_backend.core.network.network cimport SKIP, Place, is_end
-from oc_backend.support.storage cimport Interner, intern, length_of, sequence_of
+from oc_backend.core.network.network cimport (
+    BEGINNING, NO_RULE, SKIP, RuleState, call_of, callee, is_call, is_edge_before, is_end, rule_ending_at,
+)
+from oc_backend.support.interner cimport Interner, count_of, intern, length_of, sequence_of
 
 cdef enum:
     LEAST_WORK = 400_000
@@ -33,7 +34,7 @@ cdef class Automaton:
 
     cdef int after(self, int base, int target) noexcept nogil:
         """The cell that a reduction pushes on the one that it uncovers."""
-        return self.entries[target] if self.entries[target] >= 0 else self.go(base, -1 - target)
+        return self.entries[target] if self.entries[target] >= 0 else self.go(base, call_of(rule_ending_at(target)))
 
 
 @cython.final
@@ -42,24 +43,24 @@ cdef class Builder:
 
     cdef Network network
     cdef Automaton automaton
-    cdef Interner kernels
+    cdef Interner kernels  # the items that each cell starts from
     cdef Interner reductions
-    cdef vector[int] depths
+    cdef vector[int] depths  # for each state, the symbols on the stack since its rule began, a join counting as one
     cdef vector[int] visits  # the last cell whose closure held the state
     cdef vector[int] items
-    cdef vector[pair[int, int]] steps  # symbol, item
+    cdef vector[Edge] steps  # each leads to an item
 
     cdef int find_joins(self) except -1:
-        cdef int count = self.network.places.size(), state, i
+        cdef int count = self.network.states.size(), state, i
         cdef vector[int] arrivals = vector[int](count)
-        cdef Place place
-        for place in self.network.places:
-            for i in range(place.first_edge, place.end_edge if place.rule >= 0 else 0):
+        cdef RuleState place
+        for place in self.network.states:
+            for i in range(place.first_edge, place.end_edge if place.rule != NO_RULE else 0):
                 arrivals[self.network.edges[i].target] += 1
         self.automaton.entries.assign(count, -1)
         self.depths.assign(count, 0)
         self.visits.assign(count, -1)
-        state = 0
+        state = BEGINNING
         intern(&self.kernels, &state, 1)
         for state in range(count):
             if arrivals[state] > 1 and not is_end(self.network, state):
@@ -92,14 +93,14 @@ cdef class Builder:
                 reduced.push_back(~item)
             elif self.visits[item] != number:
                 self.visits[item] = number
-                for i in range(self.network.places[item].first_edge, self.network.places[item].end_edge):
+                for i in range(self.network.states[item].first_edge, self.network.states[item].end_edge):
                     edge = self.network.edges[i]
                     if edge.symbol == SKIP:
                         self.items.push_back(self.item_after(item, edge))
                     else:
-                        self.steps.push_back(pair[int, int](edge.symbol, self.item_after(item, edge)))
-                    if edge.symbol < SKIP:
-                        self.items.push_back(-2 - edge.symbol)
+                        self.steps.push_back(Edge(edge.symbol, self.item_after(item, edge)))
+                    if is_call(edge.symbol):
+                        self.items.push_back(callee(edge.symbol))
         sort(reduced.begin(), reduced.end())
         reduced.erase(unique(reduced.begin(), reduced.end()), reduced.end())
         cell.first_reduction = self.automaton.reductions.size()
@@ -114,13 +115,13 @@ cdef class Builder:
         cdef int symbol, target
         self.close(self.automaton.cells.size(), &cell)
         self.automaton.work -= self.steps.size()
-        sort(self.steps.begin(), self.steps.end())
+        sort(self.steps.begin(), self.steps.end(), is_edge_before)
         cell.first_move = cell.first_terminal = self.automaton.moves.size()
         for i in range(self.steps.size()):
-            symbol = self.steps[i].first
-            if self.items.empty() or self.items.back() != self.steps[i].second:
-                self.items.push_back(self.steps[i].second)
-            if i + 1 == self.steps.size() or self.steps[i + 1].first != symbol:
+            symbol = self.steps[i].symbol
+            if self.items.empty() or self.items.back() != self.steps[i].target:
+                self.items.push_back(self.steps[i].target)
+            if i + 1 == self.steps.size() or self.steps[i + 1].symbol != symbol:
                 target = intern(&self.kernels, self.items.data(), self.items.size())
                 self.automaton.moves.push_back(Edge(symbol, target))
                 cell.first_terminal += symbol < 0
@@ -138,6 +139,6 @@ cdef Automaton build_automaton(Network network):
     builder.automaton = automaton
     automaton.work = LEAST_WORK + WORK_PER_EDGE * network.edges.size()
     builder.find_joins()
-    while automaton.cells.size() < builder.kernels.ends.size() and automaton.work >= 0:
+    while automaton.cells.size() < count_of(&builder.kernels) and automaton.work >= 0:
         builder.add_cell()
     return automaton

@@ -10,13 +10,16 @@ from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from oc_backend.core.lexer.lexemes cimport Lexicon
-from oc_backend.core.network.network cimport ECHO, KEY, NAMING, OTHER_KEY, PATTERN, TOKENS, Terminal
-from oc_backend.core.tokens.parts cimport unpack
 from oc_backend.core.machines.threads cimport Thread, add_next_bytes, begin_thread, is_whole, step_pattern, step_words
-from oc_backend.core.tokens.trie cimport IS_TEXT, Tokens
-from oc_backend.support.storage cimport (
-    UNBOUNDED, ByteSet, Interner, add_bytes, fill_bytes, has_byte, intern, next_byte, share_bytes,
+from oc_backend.core.network.network cimport DICTATED, PATTERN, TOKENS, Terminal
+from oc_backend.core.tokens.parts cimport unpack
+from oc_backend.core.tokens.trie cimport Tokens, is_text, token_bytes
+from oc_backend.grammar.terminals cimport KEY, OTHER_KEY, SPELLS_TOKENS
+from oc_backend.support.bytesets cimport (
+    NO_BYTE, ByteSet, add_bytes, fill_bytes, has_byte, has_no_bytes, next_byte, share_bytes,
 )
+from oc_backend.support.integers cimport UNBOUNDED
+from oc_backend.support.interner cimport Interner, count_of, intern
 
 cdef enum:
     MOST_STATES = 600
@@ -60,8 +63,8 @@ cdef int search(Lexicon lexicon, const Terminal* left, const Terminal* right, Ov
             if is_whole(right, &here.second):
                 add_bytes(&found.after_right, &ours)
         byte = next_byte(&ours, 0)
-        while byte < 256:
-            there, count = here, seen.ends.size()
+        while byte != NO_BYTE:
+            there, count = here, count_of(&seen)
             if (
                 has_byte(&theirs, byte) and step(lexicon, left, &there.first, byte)
                 and step(lexicon, right, &there.second, byte)
@@ -69,13 +72,13 @@ cdef int search(Lexicon lexicon, const Terminal* left, const Terminal* right, Ov
             ):
                 pending.push_back(there)
             byte = next_byte(&ours, byte + 1)
-        if seen.ends.size() > MOST_STATES or (found.same and left != right):
+        if count_of(&seen) > MOST_STATES or (found.same and left != right):
             memset(found, 255, sizeof(Overlap))
             break
     return 0
 
 
-cdef int recall(Lexicon lexicon, const Terminal* left, const Terminal* right, Overlap* found) except -1:
+cdef int search_once(Lexicon lexicon, const Terminal* left, const Terminal* right, Overlap* found) except -1:
     if left.kind != PATTERN or right.kind != PATTERN:
         return search(lexicon, left, right, found)
     key = (left.state.number, right.state.number, left == right)
@@ -94,16 +97,20 @@ cdef int shares_tokens(Network network, const Terminal* whole, const Terminal* o
     cdef vector[uint32_t] ours, theirs
     cdef uint32_t token
     if tokens is None:
-        return whole.second
+        return whole.excludes
     unpack(&whole.tokens, tokens.words, &ours)
     unpack(&other.tokens, tokens.words, &theirs)
     for token in ours:
         if binary_search(theirs.begin(), theirs.end(), token) or (
-            (tokens.traits[token] & IS_TEXT or other.marks & NAMING)
-            and has_byte(&other.starts, tokens.data[tokens.starts[token]])
+            (is_text(tokens, token) or other.roles & SPELLS_TOKENS)
+            and has_byte(&other.starts, token_bytes(tokens, token)[0])
         ):
             return True
     return False
+
+
+cdef inline bint are_keys_of_one_object(const Terminal* declared, const Terminal* undeclared) noexcept:
+    return declared.action == KEY and undeclared.action == OTHER_KEY and declared.table == undeclared.table
 
 
 cdef int overlap(Network network, int left, int right) except -1:
@@ -115,11 +122,11 @@ cdef int overlap(Network network, int left, int right) except -1:
         return shares_tokens(network, one, other) if one.kind == TOKENS else shares_tokens(network, other, one)
     if not share_bytes(&one.starts, &other.starts):
         return False
-    if one.kind == ECHO or other.kind == ECHO:
+    if one.kind == DICTATED or other.kind == DICTATED:
         return True
-    if one.action + other.action == KEY + OTHER_KEY and KEY in (one.action, other.action) and one.first == other.first:
-        return False
-    recall(network.tables.lexicon, one, other, &found)
+    if are_keys_of_one_object(one, other) or are_keys_of_one_object(other, one):
+        return False  # Side memory keeps an object's declared keys out of its undeclared ones.
+    search_once(network.tables.lexicon, one, other, &found)
     if found.same:
         return True
     return share_bytes(&found.after_left, &one.follow) or share_bytes(&found.after_right, &other.follow)
@@ -130,9 +137,9 @@ cdef int runs_on(Network network, int terminal) except -1:
     cdef const Terminal* entry = &network.terminals[terminal]
     cdef Lexicon lexicon = network.tables.lexicon
     cdef Overlap found
-    if entry.kind in (TOKENS, ECHO) or entry.quoted or next_byte(&entry.follow, 0) == 256:
+    if entry.kind in (TOKENS, DICTATED) or entry.quoted or has_no_bytes(&entry.follow):
         return False
     if entry.kind == PATTERN and not share_bytes(&lexicon.patterns[entry.pattern].alphabet, &entry.follow):
         return False
-    recall(lexicon, entry, entry, &found)
+    search_once(lexicon, entry, entry, &found)
     return share_bytes(&found.after_left, &entry.follow)

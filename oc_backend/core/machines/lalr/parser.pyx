@@ -7,18 +7,22 @@ shift, now or after any of its reductions; with no conflicts, each terminal is o
 cimport cython
 from libcpp.vector cimport vector
 
+from oc_backend.core.machines.frames cimport EMPTY_FRAME
 from oc_backend.core.machines.lalr.conflicts cimport find_conflict
 from oc_backend.core.machines.lalr.lr cimport Automaton, Cell, Reduction, build_automaton
 from oc_backend.core.machines.machine cimport Machine, Position, Start
-from oc_backend.core.network.network cimport Network
-from oc_backend.support.storage cimport Interner, add_bytes, intern, interner_bytes, sequence_of
+from oc_backend.core.network.network cimport ACCEPTED, Network
+from oc_backend.support.bytesets cimport add_bytes
+from oc_backend.support.interner cimport Interner, intern, interner_bytes, sequence_of
 
 cdef enum:
     FORCED_REDUCTIONS = 8  # taken in a row without a trace; then a stack is kept, so that right recursion stays linear
+    UNLISTED = -1  # as the `first` of a position whose starts have not been asked for
 
 
 cdef struct Top:
-    int below
+    # The top of a stack.
+    int below  # the stack under it, or -1
     int cell
     int frame
 
@@ -55,13 +59,13 @@ cdef class Lalr(Machine):
             if cell.first_terminal < cell.end_move or cell.end_reduction - cell.first_reduction != 1:
                 break
             reduction = self.automaton.reductions[cell.first_reduction]
-            if not reduction.length or reduction.target == 1:
+            if not reduction.length or reduction.target == ACCEPTED:
                 break
             top = self.reduce(top, -1, reduction)
-        stack = intern(&self.stacks, <int*>&top, 3)
+        stack = intern(&self.stacks, <int*>&top, sizeof(top) // sizeof(int))
         if <size_t>stack == self.positions.size():
             self.positions.resize(stack + 1)
-            self.positions[stack].first = -1
+            self.positions[stack].first = UNLISTED
         return stack
 
     cdef int open(self, int wanted) except -1 nogil:
@@ -74,18 +78,18 @@ cdef class Lalr(Machine):
         self.pending.assign(1, wanted)
         while not self.pending.empty():
             stack, waiting = self.pending.back(), self.pending.size()
-            if self.positions[stack].first < 0:
+            if self.positions[stack].first == UNLISTED:
                 top = self.top_of(stack)
                 cell = self.automaton.cells[top.cell]
                 self.reduced.clear()
                 for i in range(cell.first_reduction, cell.end_reduction):
                     reduction = self.automaton.reductions[i]
-                    if reduction.target == 1:
+                    if reduction.target == ACCEPTED:
                         self.positions[stack].accepts = True
                         continue
                     other = self.push(self.reduce(top, stack, reduction))
                     self.reduced.push_back(other)
-                    if self.positions[other].first < 0:
+                    if self.positions[other].first == UNLISTED:
                         self.pending.push_back(other)
                 if self.pending.size() > waiting:
                     continue
@@ -113,7 +117,7 @@ cdef class Lalr(Machine):
         return 0
 
     cdef int begin(self) except -1 nogil:
-        return self.open(self.push(Top(-1, 0, 0)))
+        return self.open(self.push(Top(below=-1, cell=0, frame=EMPTY_FRAME)))
 
     cdef int move(self, int start, int terminal) except -1 nogil:
         cdef Start source = self.starts[start]

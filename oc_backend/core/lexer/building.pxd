@@ -1,0 +1,42 @@
+cimport cython
+from libc.stdint cimport uint32_t
+from libcpp.vector cimport vector
+
+from oc_backend.core.lexer.lexemes cimport Lexicon
+from oc_backend.core.lexer.table cimport Need, Table, TableKey
+from oc_backend.core.tokens.slices cimport Slice, Slices
+from oc_backend.core.tokens.trie cimport Entry, Node, Tokens
+from oc_backend.support.arena cimport Arena
+from oc_backend.support.interner cimport Interner
+
+cdef enum:
+    INEXHAUSTIBLE_BITS = 32  # no side memory holds 2 ** 32 values
+    INEXHAUSTIBLE_CHARS = 8  # of a slice, which has the 20 last letters at least
+
+
+@cython.final
+cdef class TableBuilder:
+    cdef Lexicon lexicon
+    cdef Tokens tokens
+    cdef Slices slices
+    cdef const Node* space  # the root's child for the tokens that start with a space
+    cdef Arena arena  # owns the tables, and the tries of their exits
+    cdef Interner remainder_keys
+    cdef vector[Node*] remainders
+
+    # The table being built.
+    cdef TableKey key
+    cdef Table* table
+    cdef const Slice* root_slice  # if not NULL, it stands for the tokens whose first byte it covers
+    cdef const Slice* space_slice  # likewise, for the byte after a first space
+    cdef vector[uint32_t] inside
+    cdef vector[uint32_t] exhaustible
+    cdef vector[uint32_t] ended
+    cdef vector[Need] needs
+    cdef vector[Entry] leaving
+    cdef vector[Node*] exits
+    cdef vector[int] ends  # the depths at which the lexeme could have ended on the way to the current node
+
+    cdef Slice* slice_for(self, const TableKey* key) except? NULL nogil
+    cdef Table* build(self, const TableKey* key) except NULL nogil
+    cdef Table* shorten(self, const Table* measured, int most) except NULL nogil

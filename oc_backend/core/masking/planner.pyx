@@ -1,0 +1,264 @@
+"""Plans a reader's mask: the union of its threads' recipes, with the few tokens in doubt put to the reader.
+
+Most masks have no token in doubt, and are only their recipes' parts.
+"""
+
+cimport cython
+from libc.stdint cimport uint8_t
+from libc.string cimport memcmp, memset
+
+from oc_backend.core.machines.threads cimport Thread
+from oc_backend.core.masking.lookahead cimport is_live
+from oc_backend.core.masking.plan cimport allows_nothing, clear_plan
+from oc_backend.core.masking.reader cimport ANY_ROLE, restore, save, spend, terminal_of, unwind
+from oc_backend.core.masking.recipes cimport Caution
+from oc_backend.core.network.network cimport Terminal
+from oc_backend.core.rules.memory cimport IN_STRING, at_risk
+from oc_backend.core.rules.rule cimport Rule
+from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, has_bit, set_bit, unpack
+from oc_backend.core.tokens.trie cimport HAS_PUNCTUATION, HAS_QUOTE, Node, is_text, labels_of, token_bytes, token_length
+from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, has_byte, next_byte, share_bytes
+from oc_backend.support.locks cimport acquire
+
+from oc_backend.errors import UnsupportedError
+
+cdef enum:  # what a first byte says about the suspects that hold no punctuation
+    UNTRIED, SETTLES, LEAVES_AT_RISK
+
+
+cdef int is_allowed(Planner self, int token) except -1 nogil:
+    cdef size_t count = self.reader.saved.size()
+    cdef int allowed
+    save(self.reader)
+    allowed = self.read(token)
+    unwind(self.reader, count)
+    return allowed
+
+
+cdef inline bint is_planned(Planner self, uint32_t token) noexcept nogil:
+    cdef size_t i
+    for i in range(self.dense.size()):
+        if has_bit(self.dense[i], token):
+            return True
+    return has_bit(self.listed.data(), token)
+
+
+cdef inline int add_token(Planner self, uint32_t token) except -1 nogil:
+    self.plan.added.push_back(token)
+    set_bit(self.listed.data(), token)
+    return 0
+
+
+cdef inline int is_end_refused(Reader reader, const Terminal* terminal) except -1 nogil:
+    if terminal.own_check < 0 or not terminal.quoted or reader.memory.cursor.phase != IN_STRING:
+        return False
+    return not (<Rule>reader.program.rules[terminal.own_check]).allows_end(reader.memory)
+
+
+cdef int gather(Planner self, Recipe* total) except -1 nogil:
+    """Find each thread's recipe, and sum them up."""
+    cdef Caution caution = Caution(False, False, False, False, False, False)
+    cdef Recipe* recipe
+    cdef size_t at
+    cdef int i
+    if self.reader.memory is not None and at_risk(&self.reader.memory.cursor):
+        caution.at_risk, caution.repeats = True, self.reader.memory.is_repeat()
+    self.recipes.clear()
+    for at in range(self.reader.first, self.reader.threads.size()):
+        caution.end_refused = is_end_refused(self.reader, terminal_of(self.reader, self.reader.threads[at].start))
+        recipe = self.reader.program.recipes.get(&self.reader.threads[at], caution)
+        self.recipes.push_back(recipe)
+        for i in range(recipe.part_count):
+            self.plan.parts.push_back(recipe.parts[i])
+        total.suspect_count += recipe.suspect_count
+        total.accepts |= recipe.accepts
+        total.assumes_new |= recipe.assumes_new
+        total.partial |= recipe.partial
+    if total.assumes_new:
+        total.assumes_new = share_bytes(&self.reader.memory.cursor.endings, &self.tokens.quoted)
+    return 0
+
+
+cdef int remove_repeats(Planner self) except -1 nogil:
+    """A token can end a remembered string only if its byte before a quote is that string's last."""
+    cdef ByteSet endings = self.reader.memory.cursor.endings
+    cdef int byte = next_byte(&endings, 0)
+    cdef uint32_t token
+    while byte != NO_BYTE:
+        for token in self.tokens.before_quote[byte]:
+            if is_planned(self, token) and self.reader.memory.may_repeat(
+                token_bytes(self.tokens, token), token_length(self.tokens, token)
+            ) and not is_allowed(self, token):
+                self.plan.removed.push_back(token)
+        byte = next_byte(&endings, byte + 1)
+    return 0
+
+
+cdef int settles(Reader reader, uint8_t byte) except -1 nogil:
+    """Whether this byte takes the value out of risk."""
+    cdef size_t count = reader.saved.size()
+    cdef bint settled
+    save(reader)
+    settled = reader.step(byte, ANY_ROLE) and not at_risk(&reader.memory.cursor)
+    unwind(reader, count)
+    return settled
+
+
+cdef int add_suspects(Planner self) except -1 nogil:
+    """Judge each suspect. One that stays within its string or number is allowed if its first byte settles it."""
+    cdef uint8_t[256] verdicts
+    cdef int ends_value = HAS_QUOTE | (0 if self.reader.memory.cursor.phase == IN_STRING else HAS_PUNCTUATION), i
+    cdef Recipe* recipe
+    cdef uint32_t token
+    cdef const uint8_t* data
+    cdef const uint8_t* refused = NULL  # Suspects mostly come in the trie's order, so this one's extensions are next.
+    cdef size_t length, refused_length = 0
+    self.suspects.clear()
+    for recipe in self.recipes:
+        for i in range(recipe.suspect_count):
+            unpack(&recipe.suspects[i], self.tokens.words, &self.suspects)
+    memset(verdicts, UNTRIED, sizeof(verdicts))
+    for token in self.suspects:
+        data, length = token_bytes(self.tokens, token), token_length(self.tokens, token)
+        if is_planned(self, token) or (0 < refused_length <= length and memcmp(data, refused, refused_length) == 0):
+            continue
+        if not self.tokens.traits[token] & ends_value:
+            if verdicts[data[0]] == UNTRIED:
+                verdicts[data[0]] = SETTLES if settles(self.reader, data[0]) else LEAVES_AT_RISK
+            if verdicts[data[0]] == SETTLES:
+                add_token(self, token)
+                continue
+        if is_allowed(self, token):
+            add_token(self, token)
+        elif not self.is_stop(token):
+            refused, refused_length = data, length
+    return 0
+
+
+cdef int walk(Planner self, Reader reader, const Node* node) except -1 nogil:
+    """Add each token below the node that the reader can read."""
+    cdef size_t count = reader.saved.size()
+    cdef const Node* child
+    cdef ByteSet onward
+    cdef int i, at
+    reader.next_bytes(&onward)
+    save(reader)
+    for i in range(node.count):
+        if has_byte(&onward, labels_of(node)[i]):
+            child = node.children + i
+            spend(reader)
+            if reader.step(labels_of(node)[i], ANY_ROLE) and is_live(reader):
+                for at in range(child.own):
+                    add_token(self, child.entries[at].token)
+                if child.count:
+                    walk(self, reader, child)
+            restore(reader)
+    unwind(reader, count)
+    return 0
+
+
+cdef int add_missing(Planner self, Reader reader) except -1 nogil:
+    """Walk the vocabulary with the threads whose recipes are partial."""
+    cdef size_t count = reader.saved.size(), first = reader.first, i
+    cdef Thread thread
+    save(reader)
+    reader.first = reader.threads.size()
+    for i in range(self.recipes.size()):
+        if self.recipes[i].partial:
+            thread = reader.threads[first + i]
+            reader.threads.push_back(thread)
+    walk(self, reader, self.tokens.root)
+    unwind(reader, count)
+    return 0
+
+
+cdef int settle_doubts(Planner self, const Recipe* total) except -1 nogil:
+    cdef Part part
+    cdef uint32_t token
+    cdef int i
+    self.listed.resize(self.tokens.words)
+    self.dense.clear()
+    try:
+        for part in self.plan.parts:
+            if part.dense:
+                self.dense.push_back(part.data)
+            else:
+                add_part(self.listed.data(), &part, self.tokens.words)
+        if total.assumes_new:
+            remove_repeats(self)
+        if total.partial:
+            add_missing(self, self.reader)
+        if total.suspect_count:
+            add_suspects(self)
+    finally:
+        for part in self.plan.parts:
+            for i in range(0 if part.dense else part.count):
+                clear_bit(self.listed.data(), part.data[i])
+        for token in self.plan.added:
+            clear_bit(self.listed.data(), token)
+    return 0
+
+
+cdef int add_whole_tokens(Planner self, bint accepts) except -1 nogil:
+    """Judge the tokens that are not text: the special ones that literals spell, and the stop tokens."""
+    cdef bint may_be_named = self.reader.network.reads_tokens or not self.reader.program.named.empty()
+    cdef int token
+    for token in self.reader.program.named:
+        if not self.is_stop(token) and is_allowed(self, token):
+            self.plan.added.push_back(token)
+    for token in self.stops:
+        if accepts or (may_be_named and is_allowed(self, token)):
+            self.plan.added.push_back(token)
+        elif may_be_named or is_text(self.tokens, token):
+            self.plan.removed.push_back(token)
+    return 0
+
+
+cdef int refuse() except -1 with gil:
+    raise UnsupportedError(
+        "the tokenizer has no token for any byte that may come next", hint="Check the vocabulary and the stop tokens"
+    )
+
+
+@cython.final
+cdef class Planner:
+    def __cinit__(self, Reader reader not None, stops):
+        self.reader, self.tokens, self.stops = reader, reader.network.tables.tokens, stops
+
+    cdef bint is_stop(self, int token) noexcept nogil:
+        cdef int stop
+        for stop in self.stops:
+            if stop == token:
+                return True
+        return False
+
+    cdef int read(self, int token) except -1 nogil:
+        """Move the reader over a token if it is allowed. A stop token that the grammar names may be its last piece."""
+        if self.is_stop(token):
+            return self.reader.accepts() or (self.reader.read_token(token, True) and self.reader.accepts())
+        return self.reader.read_token(token, False) and is_live(self.reader)
+
+    cdef Plan* make_plan(self) except NULL nogil:
+        """The plan, which is good until the next one. After an error the caller unwinds the reader."""
+        cdef Recipe total
+        memset(&total, 0, sizeof(total))
+        clear_plan(&self.plan)
+        self.reader.work = 0
+        acquire(&self.reader.program.lock)
+        try:
+            gather(self, &total)
+            if total.assumes_new or total.partial or total.suspect_count:
+                settle_doubts(self, &total)
+            add_whole_tokens(self, total.accepts)
+        finally:
+            self.reader.program.charge()
+            self.reader.program.lock.unlock()
+        if (self.plan.parts.empty() or not self.plan.removed.empty()) and allows_nothing(&self.plan, self.tokens.words):
+            refuse()
+        return &self.plan
+
+    cdef Plan* plan_stops(self) except NULL nogil:
+        """The plan that allows only the stop tokens."""
+        clear_plan(&self.plan)
+        self.plan.added.assign(self.stops.begin(), self.stops.end())
+        return &self.plan

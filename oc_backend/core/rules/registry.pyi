@@ -1,0 +1,3 @@
+from typing import Any
+
+RULES: dict[str, Any]

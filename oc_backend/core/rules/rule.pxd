@@ -1,0 +1,14 @@
+from libc.stdint cimport uint8_t
+from libcpp.vector cimport vector
+
+from oc_backend.core.machines.threads cimport Thread
+from oc_backend.core.rules.memory cimport Memory
+from oc_backend.support.bytesets cimport ByteSet
+
+
+cdef class Rule:
+    cdef int allows_byte(self, Memory memory, Thread* thread, uint8_t byte) except -1 nogil
+    cdef int allows_end(self, Memory memory) except -1 nogil
+    cdef int observe(self, Memory memory) except -1 nogil
+    cdef int dictate(self, Memory memory, int start, vector[Thread]* threads) except -1 nogil
+    cdef int add_next_bytes(self, Memory memory, const Thread* thread, ByteSet* found) except -1 nogil
