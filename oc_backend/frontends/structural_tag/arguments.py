@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oc_backend.errors import ConstraintError, UnsupportedError
+from oc_backend.frontends.fields import Fields
 from oc_backend.frontends.json_schema.emit.markup import STYLES
 from oc_backend.frontends.json_schema.emit.punctuation import at_most
-from oc_backend.frontends.structural_tag.fields import Fields
 from oc_backend.frontends.wiring import Wiring, brief
 from oc_backend.grammar.form import Grammar
 
@@ -28,8 +28,11 @@ class Arguments:
     def json(self, schema: Any) -> Grammar:
         return self.schemas(schema, self.options)
 
-    def rule(self, fields: Fields, name: str, style: str = "json") -> int:
-        """A rule for the schema in the named field. A missing schema takes any value."""
+    def rule(self, fields: Fields, name: str, style: str = "json", ends: Sequence[str] = ()) -> int:
+        """A rule for the schema in the named field. A missing schema takes any value.
+
+        In markup, a string on its own has no closing marker, and so stops at the `ends` of the tag around it.
+        """
         where = f"{fields.where}/{name}"
         schema = fields.values.get(name)
         if fields.values.get("style") is not None:
@@ -39,7 +42,10 @@ class Arguments:
         changes: dict[str, Any] = {} if style == "json" else {"style": style}
         if fields.flag("any_order"):
             changes["property_order"] = "any"
-        if excludes := fields.each("excludes", fields.as_marker, required=False):
+        excludes = fields.each("excludes", fields.as_marker, required=False)
+        if style != "json" and isinstance(schema, dict) and schema.get("type") not in (None, "object"):
+            excludes += ends
+        if excludes:
             changes["excludes"] = tuple(excludes)
         if fields.values.get("max_whitespace_cnt") is not None and self.options.whitespace != "compact":
             changes["whitespace"] = at_most(fields.count("max_whitespace_cnt"))

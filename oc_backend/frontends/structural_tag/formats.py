@@ -6,16 +6,22 @@ nearest tag around it, which therefore travels with each entry.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from oc_backend.errors import ConstraintError, MalformedError, UnsupportedError
 from oc_backend.frontends import ebnf, regex
+from oc_backend.frontends.fields import Fields
 from oc_backend.frontends.structural_tag.arguments import Arguments
-from oc_backend.frontends.structural_tag.fields import Fields
 from oc_backend.frontends.wiring import Token, Wiring, brief, without
 from oc_backend.grammar.expr import UNBOUNDED
 from oc_backend.grammar.form import SKIP
+from oc_backend.grammar.terminals import Role
+
+_MARKER = re.compile(r"(?<![?P])<[^<>\[\]()]{1,100}>|\\\[[^\[\]()]{1,100}\]")  # in a pattern: <\|end\|> or \[CALL\]
+_ESCAPE = re.compile(r"\\(\W)")
 
 
 class Ends(NamedTuple):
@@ -42,11 +48,14 @@ class Formats:
         self.arguments = arguments
         self.pending: list[tuple[Fields, Place]] = []
         self.grammars: dict[str, int] = {}
+        self.free_text: Callable[..., tuple[dict[str, int], int]] = wiring.dispatch  # draws the text around triggers
 
     def draw(self, document: Fields) -> int:
         """Draw the whole document, and return its rule."""
         root = self.grammar.rule(document.where)
         place = Place(*self.grammar.ends(root), Ends())
+        if document.values.get("x-oc") is not None:
+            self.settings(document.child("x-oc"))
         if document.values.get("format") is None and "structures" in document.values:
             self.triggered(document, document.each("structures", document.inner), place, legacy=True)
         else:
@@ -58,6 +67,12 @@ class Formats:
             method(self, fields, place)
         return root
 
+    def settings(self, fields: Fields) -> None:
+        fields.only(("special_tokens",))
+        if spellings := fields.each("special_tokens", fields.as_marker, required=False):
+            self.grammar.names += spellings
+            self.free_text = partial(self.wiring.dispatch, roles=Role.SPELLS_TOKENS)
+
     def read(self, place: Place, symbol: int) -> None:
         self.grammar.edge(place.source, symbol, place.target)
 
@@ -65,10 +80,10 @@ class Formats:
         self.read(place, self.wiring.literal(fields.text("value")))
 
     def json_schema(self, fields: Fields, place: Place) -> None:
-        self.read(place, self.arguments.rule(fields, "json_schema"))
+        self.read(place, self.arguments.rule(fields, "json_schema", ends=place.ends.markers))
 
     def qwen_xml_parameter(self, fields: Fields, place: Place) -> None:
-        self.read(place, self.arguments.rule(fields, "json_schema", "qwen_xml"))
+        self.read(place, self.arguments.rule(fields, "json_schema", "qwen_xml", place.ends.markers))
 
     def regex(self, fields: Fields, place: Place) -> None:
         pattern = fields.text("pattern")
@@ -78,7 +93,10 @@ class Formats:
         except ConstraintError as error:
             raise error.at(f"{fields.where}/pattern") from None
         self.wiring.spend(len(expression) // 64)
-        self.read(place, self.grammar.pattern(expression))
+        # Engines write a model's markers into patterns too.
+        markers = [_ESCAPE.sub(r"\1", marker) for marker in _MARKER.findall(pattern)]
+        self.grammar.names += markers
+        self.read(place, self.grammar.pattern(expression, roles=Role.SPELLS_TOKENS if markers else 0))
 
     def ebnf(self, fields: Fields, place: Place) -> None:
         text = fields.text("grammar")
@@ -100,7 +118,7 @@ class Formats:
         elif most_tokens < min(4 * most, UNBOUNDED):
             hint = "Use max_chars, or any_tokens with max_tokens"
             raise UnsupportedError("text is counted in characters, not tokens", fields.where, hint, "max_tokens")
-        self.read(place, self.grammar.pattern(without(excludes), 0, most))
+        self.read(place, self.grammar.pattern(without(excludes), 0, most, Role.SPELLS_TOKENS))
 
     def token(self, fields: Fields, place: Place) -> None:
         self.read(place, self.grammar.tokens([fields.token("token")]))
@@ -203,7 +221,7 @@ class Formats:
             if len(found) != 1:
                 raise tag.malformed("begin", f"text that starts with exactly one trigger, not {len(found)}")
             rests.setdefault(found[0], []).append((begin[len(found[0]) :], tag))
-        after, resume = self.entries(fields, place, self.wiring.dispatch, self.wiring.branch, triggers, excludes)
+        after, resume = self.entries(fields, place, self.free_text, self.wiring.branch, triggers, excludes)
         for trigger, group in rests.items():
             begun = self.wiring.branch(after[trigger], [rest for rest, _ in group])
             for rest, tag in group:
@@ -243,7 +261,7 @@ class Formats:
 
     def dispatch(self, fields: Fields, place: Place) -> None:
         excludes = fields.each("excludes", fields.as_marker, required=False)
-        self.rules(fields, place, self.wiring.dispatch, fields.as_marker, excludes)
+        self.rules(fields, place, self.free_text, fields.as_marker, excludes)
 
     def token_dispatch(self, fields: Fields, place: Place) -> None:
         self.rules(fields, place, self.wiring.token_dispatch, fields.as_token, self.excluded_tokens(fields, Ends()))

@@ -213,6 +213,57 @@ def test_a_trigger_is_a_special_token_or_its_text():
     assert guide.validate([*b"<call>2"]) == 6
 
 
+def allowed_specials(document, tokens):
+    found = set()
+    for constraint in on_every_machine(oc.Compiler(SPECIAL).structural_tag(document)):
+        guide = constraint.guide()
+        assert all(map(guide.advance, tokens))
+        found.add(tuple(token for token in guide.allowed_tokens().tolist() if token > 256))
+    (specials,) = found
+    return specials
+
+
+def test_any_text_takes_the_special_tokens_that_the_tag_names():
+    for excludes, expected in [([], (257, 258)), (["<call"], (258,))]:
+        text = {
+            "type": "tag",
+            "begin": "<call>",
+            "content": {"type": "any_text", "excludes": excludes},
+            "end": "</call>",
+        }
+        assert allowed_specials(tag(text), [257, 97]) == expected
+        assert allowed_specials(tag(text), [257, 97, 258]) == ()
+
+
+def test_a_pattern_names_the_special_tokens_that_it_spells():
+    assert allowed_specials(tag({"type": "regex", "pattern": r"[^<]*<\/call>"}), [97]) == (258,)
+    parts = [{"type": "const_string", "value": "<call>"}, {"type": "regex", "pattern": "(?<any>.*)"}]
+    assert allowed_specials(tag({"type": "sequence", "elements": parts}), [257]) == ()
+
+
+def test_a_tag_may_name_special_tokens_for_its_free_text():
+    document = {"structures": [CALL | {"schema": {"type": "string"}}], "triggers": ["<call>"]}
+    assert allowed_specials(document, [97]) == (257,)
+    document["x-oc"] = {"special_tokens": ["<other>"]}
+    assert allowed_specials(document, [97, 259]) == (257, 258, 259)
+    assert allowed_specials(document, [259, 257, *b'"']) == ()
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"type": "string"}, ["", 'a "b"\n<'], ["a<end>b"]),
+        ({"type": "string", "enum": ["a", "\nb"]}, ["a", "\nb"], ["\na\n", '"a"']),
+        ({"type": "string", "minLength": 2, "maxLength": 3}, ["ab", "\na\n"], ["a", "\nab\n"]),
+        ({"type": "integer", "minimum": 3}, ["3"], ["2"]),
+    ],
+)
+def test_markup_for_one_value_on_its_own(compiler, schema, good, bad):
+    value = {"type": "json_schema", "json_schema": schema, "style": "qwen_xml"}
+    constraint = compiler.structural_tag(tag({"type": "tag", "begin": "", "content": value, "end": "<end>"}))
+    check_texts(constraint, [f"{text}<end>" for text in good], [f"{text}<end>" for text in bad])
+
+
 def test_formats_of_tokens():
     call = {"type": "tag", "begin": {"type": "token", "token": "<call>"}, "end": {"type": "token", "token": 258}}
     call["content"] = {"type": "any_tokens", "exclude_tokens": ["x"], "max_tokens": 2}

@@ -106,10 +106,13 @@ class Markup(Lowering):
     def run(self, root: Node) -> Grammar:
         plan = self.solver.plans[root]
         assert plan is not None
-        rules = self.composites(root, replace(plan, arrays=[]), False)
-        if not rules:
-            raise self.refuse("arguments that are not an object", "#")
-        self.grammar.root = rules[0]
+        if rules := self.composites(root, replace(plan, arrays=[]), False):
+            self.grammar.root = rules[0]
+        else:  # One argument's value, whose key and closing marker the tag around it writes.
+            self.style = self.style._replace(newlines=False)
+            self.grammar.root = self.grammar.rule("#")
+            for symbols in self.kinds(root, plan).values():
+                self.draw(symbols, *self.grammar.ends(self.grammar.root))
         self.finish()
         self.json.finish()
         return self.grammar
