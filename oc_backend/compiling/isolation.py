@@ -1,7 +1,8 @@
 """Lowers a costly source in another process, so that it does not keep the GIL from a server's other threads.
 
 A source is first tried here under small limits. Past those, a fresh process lowers and loads it under the real ones,
-at low priority, so the result is the same either way and a refusal costs the server nothing.
+at low priority, so the result is the same either way and a refusal costs the server nothing. Such a refusal is
+remembered, so that a client that tries again does not start a process each time.
 """
 
 from __future__ import annotations
@@ -10,13 +11,16 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
+from copy import copy
 from functools import cache, lru_cache
 from tempfile import TemporaryFile
-from threading import Semaphore
+from threading import Lock, Semaphore
+
+from cachetools import LRUCache
 
 from oc_backend.compiling import sources
 from oc_backend.compiling.sources import Lowered, Source
@@ -28,18 +32,35 @@ from oc_backend.grammar import languages
 from oc_backend.grammar.form import Grammar
 from oc_backend.grammar.terminals import Pattern
 from oc_backend.limits import Limits
+from oc_backend.support import resources
 
 _QUICK_WORK = 20_000
 _QUICK_STATES = 2_000
 _QUICK_TEXT = {"structural_tag": 1 << 20}  # Its schemas are judged one by one.
 _POLL_SECONDS = 0.05
+_MOST_PROCESSES = 4  # for each process of a server, which may have many
+_MEMORY_FOR_EACH = 4 << 30  # one process for this much of the container's memory, nearly all of which is the engine's
+_REFUSAL_BYTES = 4 << 20
 
-_places = Semaphore(max((os.cpu_count() or 1) // 2, 1))
+
+def most_processes() -> int:
+    return max(min(resources.cores() // 2, resources.memory_bytes() // _MEMORY_FOR_EACH, _MOST_PROCESSES), 1)
+
+
+_places = Semaphore(most_processes())
+_refusals: LRUCache[Hashable, ConstraintError] = LRUCache(_REFUSAL_BYTES, lambda error: 1000 + len(str(error)))
+_refusals_lock = Lock()
 is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
 
 
 class Abandoned(Exception):
     """The request went away, as `is_wanted` said, before its constraint was ready."""
+
+
+class Interrupted(ConstraintError):
+    """The other process was killed, as for want of memory. That says nothing of the constraint."""
+
+    DETAIL = "the process that compiled it ended with status"
 
 
 def compile_threads() -> ThreadPoolExecutor:
@@ -54,6 +75,11 @@ def quick_limits(limits: Limits) -> Limits:
 
 
 def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> Lowered:
+    if _refusals:
+        with _refusals_lock:
+            refusal = _refusals.get((source.key(), limits))
+        if refusal is not None:
+            raise copy(refusal)
     if len(source.text) + len(source.extensions) + len(source.imports) <= _QUICK_TEXT.get(source.kind, 1 << 17):
         quick = quick_limits(limits)
         try:
@@ -63,6 +89,9 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
         except LimitError:
             pass
     result = _elsewhere(pickle.dumps((source, limits)))
+    if isinstance(result, ConstraintError):
+        with _refusals_lock, suppress(ValueError):  # One whose message is too large is not kept.
+            _refusals[source.key(), limits] = copy(result)
     if isinstance(result, Exception):
         raise result
     return result
@@ -95,7 +124,7 @@ def _elsewhere(request: bytes) -> Lowered | Exception:
                 with suppress(subprocess.TimeoutExpired):
                     answer = child.communicate(timeout=_POLL_SECONDS)[0]
                     if child.returncode:
-                        return ConstraintError(f"the process that compiled it ended with status {child.returncode}")
+                        raise Interrupted(f"{Interrupted.DETAIL} {child.returncode}", hint="Try again")
                     return pickle.loads(answer)  # type: ignore[no-any-return]
             child.kill()
             raise Abandoned

@@ -13,11 +13,11 @@ CASES = [json.loads(line) for path in sorted((ROOT / "tests" / "data").glob("*.j
 
 @pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])
 def test_case(compiler, case):
-    try:
-        rules = {name: case[name] for name in ("extensions", "imports") if name in case}
-        constraint = compiler.compile(case["kind"], case["spec"], **rules)
-    except oc.ConstraintError:
-        assert not case["accept"]
+    rules = {name: case[name] for name in ("extensions", "imports") if name in case}
+    if not case["accept"]:
+        with pytest.raises(oc.UnsatisfiableError):
+            compiler.compile(case["kind"], case["spec"], **rules)
         return
+    constraint = compiler.compile(case["kind"], case["spec"], **rules)
     for forced in on_every_machine(constraint):
         check_texts(forced, case["accept"], case["reject"], case.get("dead", ()))
