@@ -6,22 +6,25 @@ ENGINE ?= vllm
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 PORT ?= 8000
 ARGS ?=
+OLDER_ENGINES = vllm-0.35.0 sglang-0.5.23
+UNFIT_ENGINE = vllm-0.34.0
+OTHER_PYTHONS = python3.12 python3.14
 
 DEV = $(ENVS)/dev/bin
 INSTALL = -m uv pip install --quiet --no-deps --no-build-isolation
 
-.PHONY: serve test test-install test-servers test-sanitizers lint bench bench-engines fuzz clean
+.PHONY: serve test test-install test-servers test-older-engines test-pythons test-sanitizers lint bench bench-engines fuzz clean
 .PRECIOUS: $(ENVS)/%/ready
 
 $(ENVS)/%/ready: pyproject.toml tools/environment.py $(wildcard tools/cpu/vllm/*/*.py)
-	$(PYTHON) tools/environment.py $* $(ENVS)/$*
+	$(if $(filter python%,$*),$*,$(PYTHON)) tools/environment.py $* $(ENVS)/$*
 	touch $@
 
 # An engine gets a real install, as an operator's would. The others run the checkout, rebuilt in place.
-install-vllm install-sglang: install-%: $(ENVS)/%/ready
+$(addprefix install-,vllm sglang $(OLDER_ENGINES) $(UNFIT_ENGINE)): install-%: $(ENVS)/%/ready
 	$(ENVS)/$*/bin/python $(INSTALL) --reinstall-package oc-backend .
 
-build-dev build-bench: build-%: $(ENVS)/%/ready
+$(addprefix build-,dev bench $(OTHER_PYTHONS)): build-%: $(ENVS)/%/ready
 	$(ENVS)/$*/bin/python $(INSTALL) --reinstall-package oc-backend --editable .
 
 serve: install-$(ENGINE)
@@ -37,6 +40,20 @@ test-servers: test-vllm test-sglang
 
 test-vllm test-sglang: test-%: install-%
 	$(ENVS)/$*/bin/pytest tests/servers --engine $* $(ARGS)
+
+test-older-engines: $(addprefix test-,$(OLDER_ENGINES) $(UNFIT_ENGINE))
+
+$(addprefix test-,$(OLDER_ENGINES)): test-%: install-%
+	$(ENVS)/$*/bin/pytest tests/servers/test_requests.py --engine $(firstword $(subst -, ,$*)) $(ARGS)
+
+test-$(UNFIT_ENGINE): test-%: install-%
+	$(ENVS)/$*/bin/pytest tests/servers/unfit_vllm.py $(ARGS)
+
+# Each of these Pythons must be on the PATH.
+test-pythons: $(addprefix test-,$(OTHER_PYTHONS))
+
+$(addprefix test-,$(OTHER_PYTHONS)): test-%: build-%
+	$(ENVS)/$*/bin/pytest $(ARGS)
 
 test-sanitizers: $(ENVS)/dev/ready
 	$(DEV)/python tools/sanitize.py $(ARGS)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -25,11 +25,14 @@ MODEL, SIZE, EOS = "HuggingFaceTB/SmolLM2-135M-Instruct", 49_152, 2
 _STEPS = 30
 
 
-def _compare(tokenizer: Any, starters: dict[str, Callable[[list[str]], Callable[[list[int]], Any]]]) -> str:
+Starter = Callable[[list[str]], Callable[[list[int]], Any]]
+
+
+def _compare(tokenizer: Any, starters: dict[str, Starter], counts: Sequence[int] = (1, 32, 256)) -> str:
     """A starter takes each sequence's schema, and gives a function that masks the batch and commits its tokens."""
     corpus = [(case.spec, tokenizer.encode(case.texts[0])) for case in cases.corpus("schemas")]
     rows = []
-    for count in (1, 32, 256):
+    for count in counts:
         times: dict[str, list[float]] = {name: [] for name in starters}
         for first in range(len(corpus) * (20 if count == 1 else 2)):
             batch = [corpus[(first + index) % len(corpus)] for index in range(count)]
@@ -47,55 +50,70 @@ def _compare(tokenizer: Any, starters: dict[str, Callable[[list[str]], Callable[
     return table(["sequences", *(f"{name}, µs" for name in starters), "ratio"], rows)
 
 
-def vllm(settings: Namespace) -> str:
+def _manager(tokenizer: Any, backend: str, reasoning_parser: str = "") -> Any:
     from oc_backend.hosts.vllm import register
 
     register()
     from vllm.config import StructuredOutputsConfig
-    from vllm.sampling_params import SamplingParams, StructuredOutputsParams
     from vllm.v1 import structured_output
+
+    config = SimpleNamespace(
+        structured_outputs_config=StructuredOutputsConfig(backend=backend, reasoning_parser=reasoning_parser),
+        parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),
+        scheduler_config=SimpleNamespace(max_num_seqs=256),
+        model_config=SimpleNamespace(
+            skip_tokenizer_init=False,
+            is_diffusion=False,
+            get_vocab_size=lambda: SIZE,
+            hf_config=SimpleNamespace(model_type="llama"),
+        ),
+        num_spec_tokens_for_verification=0,
+        num_speculative_tokens=0,
+        speculative_config=None,
+    )
+    with mock.patch.object(structured_output, "cached_tokenizer_from_config", return_value=tokenizer):
+        return structured_output.StructuredOutputManager(config)
+
+
+def _vllm_starter(manager: Any, prompt: list[int]) -> Any:
+    from vllm.sampling_params import SamplingParams, StructuredOutputsParams
     from vllm.v1.request import Request
 
+    def start(specs: list[str]) -> Any:
+        requests = {}
+        for name, spec in enumerate(specs):
+            given = SamplingParams(structured_outputs=StructuredOutputsParams(json=spec))
+            given.structured_outputs._backend = manager.vllm_config.structured_outputs_config.backend
+            given.update_from_generation_config({}, EOS)
+            requests[str(name)] = Request(str(name), prompt, given, None)
+            manager.grammar_init(requests[str(name)])
+        names = list(requests)
+        manager.grammar_bitmask(requests, names, {})  # A request's first step makes its reasoning parser.
+
+        def step(column: list[int]) -> None:
+            manager.grammar_bitmask(requests, names, {})
+            for request, token in zip(requests.values(), column, strict=True):
+                assert manager.accept_tokens(request, [token])
+
+        return step
+
+    return start
+
+
+def vllm(settings: Namespace) -> str:
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    starters = {name: _vllm_starter(_manager(tokenizer, name), [1]) for name in ("oc", "xgrammar", "guidance")}
+    return _compare(tokenizer, starters)
 
-    def starter(backend: str) -> Any:
-        config = SimpleNamespace(
-            structured_outputs_config=StructuredOutputsConfig(backend=backend),
-            parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),
-            scheduler_config=SimpleNamespace(max_num_seqs=256),
-            model_config=SimpleNamespace(
-                skip_tokenizer_init=False,
-                is_diffusion=False,
-                get_vocab_size=lambda: SIZE,
-                hf_config=SimpleNamespace(model_type="llama"),
-            ),
-            num_spec_tokens_for_verification=0,
-            num_speculative_tokens=0,
-            speculative_config=None,
-        )
-        with mock.patch.object(structured_output, "cached_tokenizer_from_config", return_value=tokenizer):
-            manager = structured_output.StructuredOutputManager(config)
 
-        def start(specs: list[str]) -> Any:
-            requests = {}
-            for name, spec in enumerate(specs):
-                given = SamplingParams(structured_outputs=StructuredOutputsParams(json=spec))
-                given.structured_outputs._backend = backend
-                given.update_from_generation_config({}, EOS)
-                requests[str(name)] = Request(str(name), [1], given, None)
-                manager.grammar_init(requests[str(name)])
-            names = list(requests)
-
-            def step(column: list[int]) -> None:
-                manager.grammar_bitmask(requests, names, {})
-                for request, token in zip(requests.values(), column, strict=True):
-                    assert manager.accept_tokens(request, [token])
-
-            return step
-
-        return start
-
-    return _compare(tokenizer, {name: starter(name) for name in ("oc", "xgrammar", "guidance")})
+def vllm_reasoning(settings: Namespace) -> str:
+    """The same tokens, as Qwen3's reasoning and as its answer. Four unused tokens are renamed to its markers."""
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    vocabulary = tokenizer.get_vocab() | {"<think>": 3, "</think>": 4, "<tool_call>": 5, "</tool_call>": 6}
+    with mock.patch.object(tokenizer, "get_vocab", return_value=vocabulary):
+        manager = _manager(tokenizer, "oc", "qwen3")
+        starters = {"reasoning": _vllm_starter(manager, [3]), "answering": _vllm_starter(manager, [3, 4])}
+        return _compare(tokenizer, starters, [256])
 
 
 def sglang(settings: Namespace) -> str:

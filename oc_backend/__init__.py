@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from oc_backend.hosts.transformers import LogitsProcessor as LogitsProcessor
     from oc_backend.hosts.transformers import from_transformers as from_transformers
 
+__version__ = "0.1.0"
 __all__ = [
     "Compiler",
     "Constraint",

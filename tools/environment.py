@@ -1,7 +1,8 @@
 """Creates one of the Makefile's virtual environments: `python tools/environment.py dev|bench|vllm|sglang FOLDER`.
 
-An engine is always its official wheel. With a GPU it is installed as published. Without one it gets its own
-requirements less those that need CUDA, and `tools/cpu` stands in for its compiled kernels.
+An engine is always its official wheel, of the tested release or of one named as in `vllm-0.35.0`. With a GPU it
+is installed as published. Without one it gets its own requirements less those that need CUDA, and `tools/cpu` stands in
+for its compiled kernels. Any other name, such as `python3.14`, gets what the unit tests need.
 """
 
 from __future__ import annotations
@@ -83,13 +84,14 @@ def has_gpu() -> bool:
     return smi is not None and subprocess.run([smi, "-L"], capture_output=True).stdout.startswith(b"GPU")
 
 
-def install_engine(environment: Environment, name: str) -> None:
+def install_engine(environment: Environment, name: str, version: str) -> None:
     engine = ENGINES[name]
+    release = f"{name}=={version or engine.version}"
     if has_gpu():
-        environment.uv(f"{name}=={engine.version}")
+        environment.uv(release)
         return
     environment.torch(*engine.torch)
-    environment.uv("--no-deps", f"{name}=={engine.version}")
+    environment.uv("--no-deps", release)
     wanted = [line for line in environment.requirements_of(name) if not re.match(engine.gpu_only, line, re.IGNORECASE)]
     environment.uv(*wanted, *engine.torch, engine.also)
     if name == "vllm":
@@ -107,13 +109,16 @@ def main(name: str, folder: str) -> None:
     extras = project["project"]["optional-dependencies"]
     wanted = [*project["build-system"]["requires"], *project["project"]["dependencies"]]
     environment = Environment(Path(folder).resolve())
-    if name in ENGINES:
-        install_engine(environment, name)
-        wanted += project["dependency-groups"]["test-servers"]
-    else:
+    groups = project["dependency-groups"]
+    engine, _, version = name.partition("-")
+    if engine in ENGINES:
+        install_engine(environment, engine, version)
+        wanted += groups["test-servers"]
+    elif name in ("dev", "bench"):
         environment.torch(TORCH)
-        groups = project["dependency-groups"]
         wanted += [*extras["transformers"], *(groups["bench"] if name == "bench" else groups["test"] + groups["lint"])]
+    else:
+        wanted += [TORCH, *extras["transformers"], *groups["test"]]
     environment.uv(*wanted)
     if name == "bench":
         environment.uv("--no-deps", "llama-models")  # only for the Llama 3 vocabulary that it holds

@@ -7,28 +7,28 @@ from importlib import metadata
 from importlib.util import find_spec
 from typing import Any
 
+from oc_backend import __version__
 from oc_backend.core.api.bitmask import kernel_for
-from oc_backend.hosts import seams, sglang, vllm
+from oc_backend.hosts.seams import NAME
+from oc_backend.hosts.sglang.features import PLUGIN as SGLANG
+from oc_backend.hosts.vllm.features import PLUGIN as VLLM
 
 _ENGINES = {
-    "vllm": (vllm.TESTED, vllm.SEAMS, "vllm.general_plugins", "VLLM_PLUGINS"),
-    "sglang": (sglang.TESTED, sglang.SEAMS, "sglang.srt.plugins", "SGLANG_PLUGINS"),
+    "vllm": (VLLM, "vllm.general_plugins", "VLLM_PLUGINS"),
+    "sglang": (SGLANG, "sglang.srt.plugins", "SGLANG_PLUGINS"),
 }
 
 
-def _version(name: str) -> str | None:
-    return next((distribution.version for distribution in metadata.distributions(name=name)), None)
-
-
 def _engine(name: str) -> dict[str, Any]:
-    tested, expected, group, allow_list = _ENGINES[name]
-    version = _version(name)
-    problems = [f"it lacks {seam}" for seam in seams.moved(expected)] if version else []
-    if version and not metadata.entry_points(group=group, name="oc"):
+    plugin, group, allow_list = _ENGINES[name]
+    version = plugin.version
+    problems = [plugin.problem] if version and plugin.problem else []
+    fallbacks = plugin.fallbacks if version and not problems else {}
+    if version and not metadata.entry_points(group=group, name=NAME):
         problems.append("our plugin is not registered, so install oc-backend with pip")
-    if version and "oc" not in os.environ.get(allow_list, "oc").split(","):
-        problems.append(f"{allow_list} does not list oc")
-    return {"name": name, "version": version, "tested": tested, "problems": problems}
+    if version and NAME not in os.environ.get(allow_list, NAME).split(","):
+        problems.append(f"{allow_list} does not list {NAME}")
+    return {"name": name, "version": version, "tested": plugin.tested, "problems": problems, "fallbacks": fallbacks}
 
 
 def examine() -> dict[str, Any]:
@@ -39,4 +39,4 @@ def examine() -> dict[str, Any]:
         if torch.cuda.is_available():
             kind, device = "cuda", torch.cuda.get_device_name()
     engines = [_engine(name) for name in _ENGINES]
-    return {"oc_backend": _version("oc-backend"), "engines": engines, "kernel": kernel_for(kind), "device": device}
+    return {"oc_backend": __version__, "engines": engines, "kernel": kernel_for(kind), "device": device}

@@ -21,6 +21,9 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histo
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
+from oc_backend.errors import ConstraintError, LimitError, UnsupportedError
+from oc_backend.hosts.tools import NO_FORMAT, UNWRITABLE
+
 _FOLDER = "OC_METRICS_FOLDER"
 _PERIOD_SECONDS = 0.5
 _BUCKETS = [10.0**power * step for power in range(-5, 1) for step in (1, 3)]
@@ -29,6 +32,13 @@ _COUNTS = {
     "misses": ("oc_cache_misses", "Constraints and tool schemas compiled"),
     "evictions": ("oc_cache_evictions", "Compiled constraints dropped to keep the budget"),
     "table_renewals": ("oc_table_renewals", "Times that the shared tables were started afresh"),
+}
+_REFUSALS = [ConstraintError.cause, *(kind.cause for kind in ConstraintError.__subclasses__())]
+_LABELS = {
+    "refusals": _REFUSALS,
+    "failures": [LimitError.cause, UnsupportedError.cause, "refused"],
+    "freed_tools": [*_REFUSALS, UNWRITABLE, NO_FORMAT],
+    "_tiers": ["dfa", "lalr", "earley"],
 }
 _SIZES = {"cache_bytes": "Size of the compiled constraints kept", "table_bytes": "Size of the shared mask tables"}
 
@@ -39,6 +49,11 @@ class Metrics:
         self.refusals = Counter("oc_refusals", "Constraints refused", ["cause"], registry=registry)
         self.failures = Counter("oc_failures", "Requests ended as an error while running", ["cause"], registry=registry)
         self._tiers = Counter("oc_constraints", "Constraints started", ["tier"], registry=registry)
+        self.freed_tools = Counter("oc_freed_tools", "Tools with arguments left free", ["cause"], registry=registry)
+        self.truncations = Counter("oc_truncations", "Constrained answers cut off by max_tokens", registry=registry)
+        for name, labels in _LABELS.items():  # An alert on a rate needs its series before the first event.
+            for label in labels:
+                getattr(self, name).labels(label)
         self._compiles = Histogram("oc_compile_seconds", "Time to a constraint", buckets=_BUCKETS, registry=registry)
         self._masks = Histogram("oc_mask_seconds", "Time to fill one batch", buckets=_BUCKETS, registry=registry)
         self._counts = {name: Counter(*texts, registry=registry) for name, texts in _COUNTS.items()}
@@ -64,12 +79,12 @@ class Metrics:
 
     def _publish(self) -> None:
         while True:
-            time.sleep(_PERIOD_SECONDS)
             while self._fills:
                 self._masks.observe(self._fills.popleft())
             if _FOLDER in os.environ:
                 with suppress(OSError):  # The server is going down, or runs on another machine.
                     write_to_textfile(f"{os.environ[_FOLDER]}/{os.getpid()}.prom", self.registry)
+            time.sleep(_PERIOD_SECONDS)
 
 
 @cache

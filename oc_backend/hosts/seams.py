@@ -1,34 +1,135 @@
-"""The places where we lean on an engine: checked against its source, and patched when its modules are imported.
+"""The places where we lean on an engine, and what becomes of us in a release that has moved one.
 
-Nothing here imports an engine, so a server that does not use us pays nothing, and `doctor` is quick.
+A few seams are required. Each of the others belongs to a feature, which is left to the engine unless all of its seams
+are there. They are checked against the engine's source, so nothing here imports an engine, and `doctor` is quick.
 """
 
 from __future__ import annotations
 
 import ast
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial, wraps
-from importlib import import_module
-from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec, PathFinder
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import metadata
 from importlib.util import find_spec
-from inspect import iscoroutinefunction
+from logging import Logger
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
+
+from oc_backend.hosts import patching
+
+NAME = "oc"
 
 
 class Seam(NamedTuple):
-    """A function or method, and its leading parameters.
-
-    `wrapper`, as "module:function", is called in its place, with the original before the arguments.
-    """
+    """A function, method or class of the engine. With no `name`, it is the module itself."""
 
     module: str
+    name: str = ""
+    parameters: str = ""  # the function's leading ones
+    uses: str = ""  # the attributes and other names that its source must still mention
+    wrapper: str = ""  # "module:function", called in its place, with the original before the arguments
+
+
+class Feature(NamedTuple):
     name: str
-    parameters: str
-    wrapper: str = ""
+    otherwise: str  # what happens without it, for the operator
+    seams: Sequence[Seam]
+    instead: Sequence[Seam] = ()  # what is patched without it
+
+
+class Unfit(RuntimeError):
+    """We were asked for, and cannot run on this release of the engine."""
+
+
+@dataclass
+class Plugin:
+    engine: str
+    oldest: str
+    tested: str
+    required: Sequence[Seam]
+    features: Sequence[Feature]
+    active: bool = False
+
+    @cached_property
+    def version(self) -> str | None:
+        return next((found.version for found in metadata.distributions(name=self.engine.lower())), None)
+
+    @cached_property
+    def problem(self) -> str | None:
+        """Why we cannot run on the installed release."""
+        # A build from a checkout without tags calls itself 0.0 or 0.1, so only its seams can tell.
+        if self.version and (0, 2) < _numbers(self.version) < _numbers(self.oldest):
+            return f"it is older than {self.oldest}"
+        missing = moved(self.required)
+        return f"it lacks {'; '.join(missing)}" if missing else None
+
+    @cached_property
+    def fallbacks(self) -> dict[str, str]:
+        """For each feature that the installed release leaves no room for, what happens without it, and why."""
+        return {
+            feature.name: f"{feature.otherwise}, since this release lacks {'; '.join(missing)}"
+            for feature in self.features
+            if (missing := moved(feature.seams))
+        }
+
+    def require(self) -> None:
+        if self.problem:
+            raise Unfit(
+                f"oc-backend cannot run on {self.engine} {self.version}: {self.problem}. "
+                f"Use {self.engine} {self.oldest} to {self.tested}, or another backend."
+            )
+
+    def activate(self) -> None:
+        """Patch this process, once a configuration in it has named us."""
+        if not self.active:
+            self.require()
+            self.active = True
+            patch(self.required)
+            for feature in self.features:
+                patch(feature.instead if feature.name in self.fallbacks else feature.seams)
+            _tree.cache_clear()
+
+    def log_fallbacks(self, logger: Logger) -> None:
+        for name, text in self.fallbacks.items():
+            logger.warning("oc-backend runs without its %s: %s", name, text)
+
+
+def patch(seams: Iterable[Seam]) -> None:
+    for seam in seams:
+        if seam.wrapper:
+            patching.wrap(seam.module, seam.name, seam.wrapper)
+
+
+def moved(seams: Iterable[Seam]) -> list[str]:
+    """What the installed engine lacks of these seams."""
+    return [missing for seam in seams if (missing := _missing(seam))]
+
+
+def _missing(seam: Seam) -> str | None:
+    place = f"{seam.module}.{seam.name}".rstrip(".")
+    node: Any = _tree(seam.module)
+    for name in filter(None, seam.name.split(".")):
+        node = next((child for child in getattr(node, "body", ()) if _defines(child, name)), None)
+    if node is None:
+        return place
+    wanted = seam.parameters.split()
+    found = [argument.arg for argument in node.args.args] if hasattr(node, "args") else []
+    if found[: len(wanted)] != wanted:
+        return f"{place}({', '.join(wanted)})"
+    mentioned = {getattr(each, field, None) for each in ast.walk(node) for field in _NAMING} if seam.uses else set()
+    unused = [name for name in seam.uses.split() if name not in mentioned]
+    return f"{', '.join(unused)} in {place}" if unused else None
+
+
+_NAMING = ("id", "attr", "name", "arg")  # the fields in which a syntax tree keeps names
+
+
+def _defines(statement: ast.stmt, name: str) -> bool:
+    if isinstance(statement, ast.ImportFrom):
+        return any((alias.asname or alias.name) == name for alias in statement.names)
+    return getattr(statement, "name", None) == name
 
 
 @cache
@@ -42,91 +143,5 @@ def _tree(module: str) -> ast.Module | None:
     return None
 
 
-def _matches(seam: Seam) -> bool:
-    node: Any = _tree(seam.module)
-    for name in seam.name.split("."):
-        node = next((child for child in getattr(node, "body", ()) if getattr(child, "name", "") == name), None)
-    if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-        return False
-    wanted = seam.parameters.split()
-    return [argument.arg for argument in node.args.args][: len(wanted)] == wanted
-
-
-def moved(seams: Iterable[Seam]) -> list[str]:
-    """The seams that the installed engine does not have."""
-    return [f"{seam.module}.{seam.name}({seam.parameters.replace(' ', ', ')})" for seam in seams if not _matches(seam)]
-
-
-def require(engine: str, version: str, seams: Iterable[Seam]) -> None:
-    if missing := moved(seams):
-        raise RuntimeError(
-            f"oc-backend cannot run on this release of {engine}, which lacks {'; '.join(missing)}. "
-            f"It is tested with {engine} {version}."
-        )
-
-
-class _Watcher(MetaPathFinder):
-    def __init__(self) -> None:
-        self.actions: dict[str, list[Callable[[ModuleType], None]]] = {}
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path, target) if name in self.actions else None
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_act(module: ModuleType) -> None:
-                execute(module)
-                self.act(name, module)
-
-            spec.loader.exec_module = execute_and_act  # type: ignore[method-assign]
-        return spec
-
-    def act(self, name: str, module: ModuleType) -> None:
-        for action in self.actions.pop(name, ()):
-            action(module)
-
-
-_watcher = _Watcher()
-
-
-def when_imported(name: str, action: Callable[[ModuleType], None]) -> None:
-    """A module that is in the middle of its import waits for the next `catch_up`."""
-    if _watcher not in sys.meta_path:
-        sys.meta_path.insert(0, _watcher)
-    _watcher.actions.setdefault(name, []).append(action)
-    catch_up()
-
-
-def catch_up() -> None:
-    for name in _watcher.actions.keys() & sys.modules.keys():
-        if not getattr(sys.modules[name].__spec__, "_initializing", False):
-            _watcher.act(name, sys.modules[name])
-
-
-def patch(seams: Iterable[Seam]) -> None:
-    for seam in seams:
-        if seam.wrapper:
-            when_imported(seam.module, partial(_wrap, seam))
-
-
-def _wrap(seam: Seam, module: ModuleType) -> None:
-    *owners, name = seam.name.split(".")
-    owner = getattr(module, owners[0], None) if owners else module
-    held = vars(owner).get(name) if owner else None
-    if held is None:
-        return  # `require` reports it, if the server asks for us.
-    original = getattr(held, "__func__", held)
-
-    @cache
-    def wrapper() -> Any:
-        home, function = seam.wrapper.split(":")
-        return getattr(import_module(home), function)
-
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        return wrapper()(original, *arguments, **keywords)
-
-    async def await_call(*arguments: Any, **keywords: Any) -> Any:
-        return await call(*arguments, **keywords)
-
-    patched = wraps(original)(await_call if iscoroutinefunction(original) else call)
-    setattr(owner, name, type(held)(patched) if isinstance(held, staticmethod | classmethod) else patched)
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"(?:^|\.)(\d+)", version.partition("+")[0])[:3]))

@@ -1,29 +1,66 @@
-"""What every server needs around a compiler: the operator's settings, requests by kind, and metrics."""
+"""What every server needs around a compiler: the operator's settings, requests by kind, metrics and the log."""
 
 from __future__ import annotations
 
+import asyncio
+import logging
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import copy_context
+from copy import copy
+from threading import Event
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 import oc_backend as oc
 from oc_backend.compiling import isolation
 from oc_backend.compiling.settings import read_settings
 from oc_backend.hosts.metrics import metrics
 
+T = TypeVar("T")
+_threads = isolation.compile_threads()
+
+
+async def aside(work: Callable[[], T]) -> T:
+    """Do work that compiles on another thread. Its compile processes end if the caller is cancelled."""
+    gone, context = Event(), copy_context()
+    context.run(isolation.is_wanted.set, lambda: not gone.is_set())
+    try:
+        return await asyncio.get_running_loop().run_in_executor(_threads, context.run, work)
+    finally:
+        gone.set()
+
 
 class Service:
     """One for each tokenizer in a process. One that only `validates` requests counts nothing but refusals."""
 
     def __init__(
-        self, tokenizer: Any, size: int, eos_ids: Iterable[int] | None = None, validates: bool = False, **options: Any
+        self,
+        tokenizer: Any,
+        size: int,
+        eos_ids: Iterable[int] | None = None,
+        validates: bool = False,
+        logger: logging.Logger | None = None,
+        **options: Any,
     ) -> None:
         limits, defaults = read_settings()
         options = {"additional_properties": False, **defaults, **{k: v for k, v in options.items() if v is not None}}
+        self._settings = {"limits": limits, "isolate": True, **options}
         self.vocabulary = oc.Vocabulary.from_tokenizer(tokenizer, size, eos_ids)
-        self.compiler = oc.Compiler(self.vocabulary, limits=limits, isolate=True, **options)
+        self.compiler = oc.Compiler(self.vocabulary, **self._settings)
         self.validates = validates
+        self.logger = logger or logging.getLogger("oc_backend")
         self.metrics = metrics()
+
+    def reserving(self, token_ids: Iterable[int]) -> Service:
+        """A service in whose constraints these tokens are never text."""
+        known = self.vocabulary
+        special_ids = known.special_ids | {token for token in token_ids if token < known.size}
+        if special_ids == known.special_ids:
+            return self
+        twin = copy(self)
+        twin.vocabulary = oc.Vocabulary(known.tokens, known.eos_ids, special_ids)
+        twin.compiler = oc.Compiler(twin.vocabulary, **self._settings)
+        return twin
 
     def compile(
         self, kind: str, spec: Any, is_wanted: Callable[[], bool] | None = None, **options: Any
@@ -34,13 +71,22 @@ class Service:
         try:
             constraint = self.compiler.compile(kind, spec, **options)
         except oc.ConstraintError as error:
-            self.metrics.refusals.labels(error.cause).inc()
+            self.refused(kind, error)
             raise
         finally:
             isolation.is_wanted.reset(token)
         if not self.validates:
             self.metrics.compiled(constraint.tier, perf_counter() - started, self.compiler.stats())
         return constraint
+
+    def refused(self, kind: str, error: oc.ConstraintError) -> None:
+        """Count and log a refusal. Its message quotes the request, and so goes to the client alone."""
+        self.metrics.refusals.labels(error.cause).inc()
+        self.logger.warning("Refused a constraint: kind=%s cause=%s", kind, error.cause)
+
+    def stop_ids(self, given: Iterable[int] | None) -> list[int]:
+        """Those of a request's stop tokens that the model can write."""
+        return [token for token in given or () if 0 <= token < self.vocabulary.size]
 
     def fill(self, guides: Sequence[oc.Guide | None], bitmask: Any, drafts: Any = None, starts: Any = None) -> None:
         started = perf_counter()
@@ -52,3 +98,8 @@ class Service:
         cause = guide.error.cause if guide.error else "refused"
         self.metrics.failures.labels(cause).inc()
         return guide.error.detail if guide.error else "the sampled token was not allowed"
+
+    def out_of_tokens(self, guide: oc.Guide) -> None:
+        """A request has used all the tokens that it may."""
+        if not guide.is_finished():
+            self.metrics.truncations.inc()

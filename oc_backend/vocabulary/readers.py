@@ -45,15 +45,16 @@ def read_table(tokenizer: Any) -> Table:
 
 
 def read_eos_ids(tokenizer: Any) -> list[int]:
-    """The ids that the tokenizer itself says end a text. A model's generation config may name more."""
+    """The ids that the tokenizer itself says end a text, if any. A model's generation config may name more."""
+    more = sorted(getattr(tokenizer, "additional_stop_token_ids", None) or ())
     for layer in _layers(tokenizer):
         for name in ("eos_token_id", "eos_id", "eot_token"):
             with suppress(KeyError):  # tiktoken's way to say that it has none
                 found = getattr(layer, name, None)
                 found = found() if callable(found) else found
                 if found is not None and found >= 0:
-                    return [found, *sorted(getattr(tokenizer, "additional_stop_token_ids", None) or ())]
-    raise ValueError("the tokenizer names no end-of-sequence token; pass eos_ids")
+                    return [found, *more]
+    return more
 
 
 def _layers(tokenizer: Any) -> list[Any]:
@@ -147,7 +148,7 @@ def _add_declared(table: Table, wrapper: Any, known: bool) -> set[int]:
     added = added if isinstance(added, dict) and not known else {}
     table.tokens.extend([b""] * (max(added, default=-1) + 1 - len(table.tokens)))
     for token, declared in added.items():
-        table.tokens[token] = str(declared).encode()
+        table.tokens[token] = str(getattr(declared, "content", declared)).encode()
         if getattr(declared, "special", False):
             table.special_ids.add(token)
     table.special_ids.update(token for token in getattr(wrapper, "all_special_ids", ()) if token is not None)

@@ -63,6 +63,8 @@ class Vocabulary:
         tokens, special_ids = read_table(tokenizer)
         size = len(tokens) if size is None else _integer("size", size)
         stops = read_eos_ids(tokenizer) if eos_ids is None else eos_ids
+        if eos_ids is None and not stops:
+            raise ValueError("the tokenizer names no end-of-sequence token; pass eos_ids")
         return cls(tokens[:size], stops, (token for token in special_ids if 0 <= token < size), size)
 
     @cached_property

@@ -36,16 +36,17 @@ def model_folder():
 
 @pytest.fixture(scope="session")
 def thinking_model(model_folder, tmp_path_factory):
-    """The same model, with two of its unused special tokens renamed to the usual reasoning markers."""
+    """The same model, with some of its unused special tokens renamed to the usual markers."""
     folder = tmp_path_factory.mktemp("thinking")
     for path in Path(model_folder).iterdir():
         if path.suffix != ".json":
             shutil.copy(path, folder)
             continue
         text = path.read_text().replace("<repo_name>", "<think>").replace("<reponame>", "</think>")
+        text = text.replace("<file_sep>", "<tool_call>").replace("<filename>", "</tool_call>")
         document = json.loads(text)
         for token in [*document.get("added_tokens", ()), *document.get("added_tokens_decoder", {}).values()]:
-            token["special"] &= "think>" not in token["content"]  # Parsers look for the markers in the text.
+            token["special"] &= not token["content"].endswith(("think>", "call>"))  # Parsers look for them in text.
         (folder / path.name).write_text(json.dumps(document))
     assert json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]["</think>"] == 4
     return str(folder)

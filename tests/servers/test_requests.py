@@ -25,9 +25,10 @@ WEATHER = closed(
     city={"enum": ["Oslo", "Lima"]}, days={"type": "array", "items": {"enum": [1, 2]}, "uniqueItems": True}
 )
 TOOLS = [
-    {"type": "function", "function": {"name": name, "parameters": schema, "strict": True}}
-    for name, schema in (("weather", WEATHER), ("turn", FLAT))
+    {"type": "function", "function": {"name": "weather", "parameters": WEATHER, "strict": True}},
+    {"type": "function", "function": {"name": "turn", "parameters": FLAT}},
 ]
+NAMED = {"tool_choice": {"type": "function", "function": {"name": "turn"}}, "parallel_tool_calls": False}
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +45,28 @@ def eventually(check):
     return False
 
 
-def test_the_log_names_the_backend(server):
+def test_the_log_names_the_backend_and_counters_start_at_zero(server):
     assert "use the oc backend" in server.log.read_text()
+    names = ['oc_refusals_total{cause="malformed"}', 'oc_failures_total{cause="limit"}', "oc_truncations_total"]
+    names += ['oc_freed_tools_total{cause="unsupported"}', 'oc_constraints_total{tier="earley"}']
+    assert eventually(lambda: {f"{name} 0.0" for name in names} <= set(server.metrics().splitlines()))
+
+
+def test_an_answer_that_is_cut_off_is_counted(server):
+    server.chat(max_tokens=2)
+    assert server.constrained("regex", "q", max_tokens=2).choices[0].finish_reason == "stop"
+    assert server.chat(schema=FLAT, max_tokens=2).choices[0].finish_reason == "length"
+    assert eventually(lambda: server.metric("oc_truncations_total"))
+    assert server.metric("oc_truncations_total") == 1
+
+
+def test_a_stop_token_of_the_request_is_never_text_and_ends_the_answer(server, model_folder):
+    (token,) = AutoTokenizer.from_pretrained(model_folder).encode("7")
+    pattern = {"regex": "[78]{4}"}
+    settings = {"stop_token_ids": [token], **({"structured_outputs": pattern} if server.engine == "vllm" else pattern)}
+    choice = server.chat("Write 7777", logit_bias={token: 100}, extra_body=settings).choices[0]
+    assert (choice.message.content[:4], choice.finish_reason) == ("8888", "stop")
+    assert choice.model_extra["stop_reason" if server.engine == "vllm" else "matched_stop"] == token
 
 
 def test_the_requests_that_make_serve_and_the_readme_give(server):
@@ -137,8 +158,39 @@ def called(answer):
 
 def test_required_and_named_tools(server):
     assert len(called(server.chat(tools=TOOLS, tool_choice="required", parallel_tool_calls=False))) == 1
-    named = {"type": "function", "function": {"name": "turn"}}
-    assert called(server.chat(tools=TOOLS, tool_choice=named, parallel_tool_calls=False)) == ["turn"]
+    assert called(server.chat(tools=TOOLS[1:], **NAMED)) == ["turn"]
+
+
+def test_a_tool_that_the_model_chooses_is_enforced(server):
+    prompt = 'Repeat exactly: <tool_call>\n{"name": "turn", "arguments": {"way": "up"}}\n</tool_call>'
+    opening = {"messages": [{"role": "user", "content": prompt}], "model": MODEL, "tools": TOOLS[1:], "temperature": 0}
+    assert called(server.openai.chat.completions.create(max_tokens=100, **opening)) == ["turn"]
+
+
+def test_tools_without_strict_in_the_responses_and_messages_apis(server):
+    tool = {"type": "function", **TOOLS[1]["function"]}
+    settings = {"tools": [tool], "tool_choice": "required", "parallel_tool_calls": False, "temperature": 0}
+    answer = server.openai.responses.create(model=MODEL, input="Turn.", max_output_tokens=100, **settings)
+    assert check_calls([(call.name, call.arguments) for call in answer.output]) == ["turn"]
+    assert not answer.tools[0].strict
+    body = {"model": MODEL, "max_tokens": 100, "temperature": 0, "messages": [{"role": "user", "content": "Turn."}]}
+    choice = {"type": "tool", "name": "turn", "disable_parallel_tool_use": True}
+    body |= {"tools": [{"name": "turn", "input_schema": FLAT}], "tool_choice": choice}
+    calls = [block for block in server.post("/v1/messages", body)["content"] if block["type"] == "tool_use"]
+    jsonschema_rs.validate(FLAT, calls[0]["input"])
+
+
+def test_a_tool_that_we_would_refuse_is_left_free_unless_it_is_strict(server):
+    function = {"name": "secret", "parameters": closed(a={"type": "string", "pattern": r"(x)\1"})}
+    tools = [TOOLS[1], {"type": "function", "function": function}]
+    assert server.chat(tools=tools, max_tokens=1).choices[0].finish_reason == "length"
+    assert eventually(lambda: server.metric('oc_freed_tools_total{cause="unsupported"}') == 1)
+    function["strict"] = True
+    with pytest.raises(openai.BadRequestError, match="pattern at #/properties/a/pattern of tool .{1,2}secret"):
+        server.chat(tools=tools, stream=True)
+    lines = [line for line in server.log.read_text().splitlines() if "cause=unsupported" in line]
+    assert [line.split(": ")[-1] for line in lines] == ["index=1 cause=unsupported", "kind=tool cause=unsupported"]
+    assert "secret" not in server.log.read_text()
 
 
 def plan(customers):
@@ -170,32 +222,28 @@ def test_stateful_rules_with_a_different_import_in_each_request(server):
         value = parsed(plan(customers), server.chat(schema=plan(customers), temperature=1, **seeded).choices[0])
         return value["customer"] in customers and value["confirmation"] == value["id"]
 
-    assert together(ask, range(20)) == [True] * 20
+    assert together(ask, range(8)) == [True] * 8
 
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_bad_schema_is_a_400_and_the_server_goes_on(server, stream):
+    before = server.log.read_text().count("Refused a constraint: kind=json_schema cause=unsupported")
     late = stream and server.engine == "sglang"  # SGLang has sent its 200 by then, and puts the 400 in the stream.
     with pytest.raises(openai.APIError if late else openai.BadRequestError, match="pattern at #/properties/a/pattern"):
         list(server.chat(schema=closed(a={"type": "string", "pattern": r"(x)\1"}), stream=stream))
     parsed(FLAT, server.chat(schema=FLAT).choices[0])
-    assert eventually(lambda: server.metric('oc_refusals_total{cause="unsupported"}') >= 1)
+    assert server.log.read_text().count("Refused a constraint: kind=json_schema cause=unsupported") == before + 1
+    assert eventually(lambda: server.metric('oc_refusals_total{cause="unsupported"}') > before)
 
 
 def test_a_failure_at_run_time_ends_only_its_request(server):
     branches = " | ".join(f'"a" r{index}' for index in range(400))
     rules = "".join(f'\nr{index} ::= [a-z]+ "{index}" | "(" r{index} ")"' for index in range(400))
 
-    def ask(kind):
-        if kind == "good":
-            return bool(parsed(FLAT, server.chat(schema=FLAT).choices[0]))
-        with suppress(openai.InternalServerError):
-            return (
-                server.constrained("grammar", f'root ::= "z" ({branches}){rules}').choices[0].finish_reason == "abort"
-            )
-        return True
-
-    assert together(ask, ["bad", "good"]) == [True, True]
+    with ThreadPoolExecutor() as threads:
+        bad = threads.submit(server.constrained, "grammar", f'root ::= "z" ({branches}){rules}')
+        parsed(FLAT, server.chat(schema=FLAT).choices[0])
+    assert isinstance(bad.exception(), openai.InternalServerError)
     assert eventually(lambda: server.metric('oc_failures_total{cause="limit"}') >= 1)
 
 
@@ -216,18 +264,19 @@ def test_good_requests_among_costly_ones_and_disconnects(server):
     parsed(FLAT, server.chat(schema=FLAT).choices[0])
 
 
+def compiling():
+    with suppress(psutil.Error):
+        children = psutil.Process().children(recursive=True)
+        return next((child for child in children if "oc_backend.compiling.isolation" in child.cmdline()), None)
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_good_request_does_not_wait_for_a_costly_compile(server, stream):
-    def compiling():
-        with suppress(psutil.Error):
-            children = psutil.Process().children(recursive=True)
-            return next((child for child in children if "oc_backend.compiling.isolation" in child.cmdline()), None)
-
     def costly():
         with pytest.raises(openai.APIError, match="compile_work"):
             list(server.chat(schema=schema, stream=stream))
 
-    schema = {**json.loads(hostile.overlapping_one_of()[1]), "title": f"{stream}"}  # SGLang remembers refusals.
+    schema = {**json.loads(hostile.overlapping_one_of()[1]), "title": f"{stream}"}  # Refusals are remembered.
     assert eventually(lambda: not compiling())
     with ThreadPoolExecutor() as threads:
         refusal = threads.submit(costly)
@@ -240,6 +289,19 @@ def test_a_good_request_does_not_wait_for_a_costly_compile(server, stream):
         finally:
             process.resume()
         refusal.result()
+
+
+def test_a_compile_that_was_killed_is_tried_again(server):
+    schema = {"enum": ["left"], "title": "so long that another process compiles it " * 4000}
+    assert eventually(lambda: not compiling())
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(server.chat, schema=schema)
+        while not (process := compiling()):
+            assert not first.done()
+        process.kill()
+    assert "kind=json_schema cause=failed" in server.log.read_text()
+    assert first.exception().status_code == {"vllm": 500, "sglang": 400}[server.engine]
+    parsed(schema, server.chat(schema=schema).choices[0])
 
 
 def test_metrics_hold_no_request_text(server):

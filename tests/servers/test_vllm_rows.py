@@ -10,10 +10,10 @@ from transformers import AutoTokenizer
 
 from oc_backend.hosts.vllm import register
 
-DRAFTS, START, END = 3, 3, 4
+DRAFTS, START, END, CALL = 3, 3, 4, 5
 
 
-@pytest.fixture(params=["", "deepseek_r1"])
+@pytest.fixture(params=[("", DRAFTS), ("deepseek_r1", DRAFTS), ("qwen3", DRAFTS), ("qwen3", 0)])
 def manager(request, thinking_model, monkeypatch):
     register()
     from vllm.config import StructuredOutputsConfig
@@ -23,11 +23,11 @@ def manager(request, thinking_model, monkeypatch):
         structured_output, "cached_tokenizer_from_config", lambda **_: AutoTokenizer.from_pretrained(thinking_model)
     )
     config = SimpleNamespace(
-        structured_outputs_config=StructuredOutputsConfig(backend="oc", reasoning_parser=request.param),
+        structured_outputs_config=StructuredOutputsConfig(backend="oc", reasoning_parser=request.param[0]),
         parallel_config=SimpleNamespace(distributed_executor_backend="external_launcher"),
         scheduler_config=SimpleNamespace(max_num_seqs=12),
         model_config=SimpleNamespace(skip_tokenizer_init=False, is_diffusion=False, get_vocab_size=lambda: 49152),
-        num_spec_tokens_for_verification=DRAFTS,
+        num_spec_tokens_for_verification=request.param[1],
     )
     return structured_output.StructuredOutputManager(config)
 
@@ -36,7 +36,8 @@ def new_request(manager, name, rng):
     from vllm.sampling_params import SamplingParams, StructuredOutputsParams
     from vllm.v1.request import Request
 
-    outputs = StructuredOutputsParams(**rng.choice([{"json": FLAT}, {"regex": "[ab]{1,3}"}, {"choice": ["x", "xy"]}]))
+    kinds = [{"json": FLAT}, {"regex": "[ab]{1,3}"}, {"choice": ["x", "xy"]}, {"choice": ["<tool_call>a"]}]
+    outputs = StructuredOutputsParams(**rng.choice(kinds))
     outputs._backend = "xgrammar"  # as the Rust front end labels it
     settings = SamplingParams(structured_outputs=outputs, ignore_eos=rng.random() < 0.2)
     settings.update_from_generation_config({}, eos_token_id=2)
@@ -45,37 +46,67 @@ def new_request(manager, name, rng):
     return request
 
 
-def draft(request, rng):
+def draft(request, most, rng):
     guide, tokens = request.structured_output_request.grammar.guide.fork(), []
     thinking = not request.structured_output_request.reasoning_ended and request.structured_output_request.reasoner
-    for _ in range(rng.randint(0, DRAFTS)):
+    for _ in range(rng.randint(0, most)):
         if thinking:
-            tokens.append(rng.choice([END, 300]))
-            thinking = tokens[-1] != END
+            tokens.append(rng.choice([END, 300, 300, CALL]))
+            thinking = tokens[-1] == 300
         else:
             tokens.append(rng.choice([-1, 2, 300]) if rng.random() < 0.2 else int(rng.choice(guide.allowed_tokens())))
             if tokens[-1] < 0:
-                return tokens + [-1] * (DRAFTS - len(tokens))
+                return tokens + [-1] * (most - len(tokens))
             guide.advance(tokens[-1])
     return tokens
 
 
 def test_random_batches(manager):
-    rng = random.Random(0)
+    rng, most = random.Random(0), manager.vllm_config.num_spec_tokens_for_verification
     stock = type(manager).grammar_bitmask.__wrapped__
     requests = {name: new_request(manager, name, rng) for name in "abcdefghijkl"}
     constrained = 0
     for _ in range(150):
         names = rng.sample(list(requests), rng.randint(1, 12))
-        drafts = {name: draft(requests[name], rng) for name in names if rng.random() < 0.9}
-        ours = manager.grammar_bitmask(requests, names, drafts).reshape(len(names), DRAFTS + 1, -1).copy()
+        drafts = {name: draft(requests[name], most, rng) for name in names if rng.random() < 0.9}
+        ours = manager.grammar_bitmask(requests, names, drafts).reshape(len(names), most + 1, -1).copy()
         theirs = stock(manager, requests, names, drafts).reshape(ours.shape)
         for index, name in enumerate(names):
             used = len(drafts.get(name, ())) + 1
             assert np.array_equal(ours[index, :used], theirs[index, :used]), drafts.get(name)
-            constrained += (ours[index, 1:used] != -1).any()
-            tokens = manager.trim_spec_tokens(requests[name], drafts.get(name, []))[:1]
+            constrained += (ours[index, used - 1] != -1).any()
+            tokens = manager.trim_spec_tokens(requests[name], drafts.get(name) or draft(requests[name], 1, rng))[:1]
             requests[name].append_output_token_ids(tokens)
             if not manager.accept_tokens(requests[name], tokens) or rng.random() < 0.03:
                 requests[name] = new_request(manager, name, rng)
     assert constrained > 100
+
+
+@pytest.mark.parametrize("manager", [("qwen3", 0), ("qwen3", DRAFTS)], indirect=True)
+def test_reasoning_requests_stay_out_of_vllms_loop(manager, monkeypatch):
+    rng = random.Random(0)
+    requests = {name: new_request(manager, name, rng) for name in "abcdefghijkl"}
+    drafts = dict.fromkeys(requests, [300] * manager.vllm_config.num_spec_tokens_for_verification)
+    first = manager.grammar_bitmask(requests, list(requests), drafts).copy()
+    assert (first != -1).any()
+    monkeypatch.setattr(manager, "_fill_bitmasks", None)
+    assert np.array_equal(manager.grammar_bitmask(requests, list(requests), drafts), first)
+
+
+def test_a_tokenizer_without_eos_takes_the_generation_configs(model_folder):
+    from oc_backend.hosts.vllm.requests import start_service
+
+    tokenizer = AutoTokenizer.from_pretrained(model_folder)
+    tokenizer.eos_token = None
+    model = SimpleNamespace(get_vocab_size=lambda: 49152, try_get_generation_config=lambda: {"eos_token_id": [2, 0]})
+    config = SimpleNamespace(model_config=model, structured_outputs_config=None)
+    assert start_service(config, tokenizer).vocabulary.eos_ids == (2, 0)
+
+
+@pytest.mark.parametrize("manager", [("", 0)], indirect=True)
+def test_vllms_own_way_to_a_grammar_works_too(manager):
+    rng = random.Random(0)
+    for request in [new_request(manager, name, rng) for name in "abcdefghijkl"]:
+        grammar = type(manager)._create_grammar.__wrapped__(request, manager.oc_backend)
+        expected = request.structured_output_request.grammar.guide
+        assert np.array_equal(grammar.guide.allowed_tokens(), expected.allowed_tokens())

@@ -41,12 +41,6 @@ class TestAsyncScheduling:
             parsed(schema, answer.choices[0])
         assert server.metric("vllm:num_preemptions_total") > 0
 
-    def test_a_stop_token_of_the_request_is_never_text(self, server):
-        (token,) = server.post("/tokenize", {"prompt": "7", "add_special_tokens": False})["tokens"]
-        settings = {"structured_outputs": {"regex": "[78]{4}"}, "stop_token_ids": [token]}
-        choice = server.chat("Write 7777", extra_body=settings).choices[0]
-        assert (choice.message.content[:4], choice.finish_reason) == ("8888", "stop")
-
     def test_min_tokens_delays_the_end_while_it_can(self, server):
         def ask(pattern):
             return server.chat(extra_body={"structured_outputs": {"regex": pattern}, "min_tokens": 6}).choices[0]
@@ -82,26 +76,12 @@ class TestAsyncScheduling:
         for call in calls:
             jsonschema_rs.validate(FLAT, json.loads(call.function.arguments))
 
-    def test_the_responses_api(self, server):
-        tool = {"type": "function", **TOOL["function"]}
-        settings = {"tools": [tool], "tool_choice": "required", "parallel_tool_calls": False, "temperature": 0}
-        (call,) = server.openai.responses.create(model=MODEL, input="Turn.", **settings).output
-        jsonschema_rs.validate(FLAT, json.loads(call.arguments))
-
-    def test_the_messages_api(self, server):
-        body = {"model": MODEL, "max_tokens": 150, "temperature": 0, "messages": [{"role": "user", "content": "Turn."}]}
-        body |= {
-            "tools": [{"name": "turn", "input_schema": FLAT, "strict": True}],
-            "tool_choice": {"type": "tool", "name": "turn"},
-        }
-        calls = [block for block in server.post("/v1/messages", body)["content"] if block["type"] == "tool_use"]
-        jsonschema_rs.validate(FLAT, calls[0]["input"])
-
 
 class TestSpeculation:
     @pytest.fixture(scope="class")
     def server(self, start, thinking_model):
-        with start(thinking_model, *NGRAM, "--reasoning-parser", "deepseek_r1") as client:
+        compact = ["--structured-outputs-config.disable_any_whitespace", "true"]
+        with start(thinking_model, *NGRAM, "--reasoning-parser", "deepseek_r1", *compact) as client:
             yield client
 
     def test_the_constraint_starts_where_reasoning_ends(self, server):
@@ -118,10 +98,9 @@ class TestSpeculation:
             return server.chat('Say: hm</think>{"row": [{"zq7": "up"}]}<think>', schema, **settings).choices[0]
 
         choices = together(ask, range(4))
-        thoughts, _, answers = zip(*(choice.message.content.rpartition("</think>") for choice in choices), strict=True)
-        for answer in answers:
-            jsonschema_rs.validate(schema, json.loads(answer))
-        assert any(thoughts) or any(choice.message.reasoning for choice in choices)
+        for choice in choices:
+            assert choice.message.content == json.dumps(parsed(schema, choice), separators=(",", ":"))
+        assert any(choice.message.reasoning for choice in choices)
         accepted = server.metric("vllm:spec_decode_num_accepted_tokens_total")
         assert 0 < accepted < server.metric("vllm:spec_decode_num_draft_tokens_total")
 

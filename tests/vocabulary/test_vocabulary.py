@@ -5,6 +5,7 @@ import pickle
 import random
 from importlib.resources import files
 
+import fastokens
 import pytest
 import sentencepiece
 import tiktoken
@@ -163,6 +164,21 @@ def test_refuses_a_wrapper_that_rewrites_the_text():
 
     with pytest.raises(oc.UnsupportedError, match="Shouting.decode"):
         oc.Vocabulary.from_tokenizer(Shouting(tokenizer_object=byte_level_bpe(), eos_token="<|end|>"))
+
+
+def test_added_tokens_under_fastokens(tmp_path):
+    inner = byte_level_bpe()
+    inner.add_tokens(["<think>", "a b"])
+    transformers.PreTrainedTokenizerFast(tokenizer_object=inner, eos_token="<|end|>").save_pretrained(tmp_path)
+    expected = oc.Vocabulary.from_tokenizer(transformers.AutoTokenizer.from_pretrained(tmp_path))
+    fastokens.patch_transformers()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    finally:
+        fastokens.unpatch_transformers()
+    assert type(tokenizer._tokenizer).__module__.startswith("fastokens")
+    found = oc.Vocabulary.from_tokenizer(tokenizer)
+    assert found.tokens[-2:] == (b"<think>", b"a b") and found == expected
 
 
 def test_size_and_eos_ids():

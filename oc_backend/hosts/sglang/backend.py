@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-import logging
+import json
+import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +17,16 @@ from sglang.srt.constrained.base_grammar_backend import (
     GrammarStats,
     InvalidGrammarObject,
 )
-from sglang.srt.constrained.torch_ops.token_filter_torch_ops import set_token_filter_torch
 from sglang.srt.runtime_context import get_serving
 
-from oc_backend import Constraint, ConstraintError, apply_bitmask, isolation
-from oc_backend.frontends.json_schema.emit.punctuation import at_most
+from oc_backend import Constraint, ConstraintError, apply_bitmask
+from oc_backend.compiling import isolation
 from oc_backend.hosts.service import Service
+from oc_backend.hosts.sglang.features import PLUGIN
+from oc_backend.hosts.sglang.requests import KINDS, logger, start_service
 
-logger = logging.getLogger("sglang.oc_backend")
 _PINNED = torch.cuda.is_available()
+_FIELDS = {"json_schema": "json_schema", "regex": "pattern", "grammar": "grammar"}  # what holds each in a tag
 
 
 def allocate(vocab_size: int, batch_size: int, device: Any) -> torch.Tensor:
@@ -47,18 +51,51 @@ def apply(logits: torch.Tensor, vocab_mask: torch.Tensor) -> None:
     apply_bitmask(logits, vocab_mask)
 
 
+def set_token_filter(
+    vocab_mask: torch.Tensor,
+    token_ids: Sequence[int],
+    batch_idx: int,
+    is_allowed: bool = True,
+    reset_vocab_mask: bool = True,
+) -> None:
+    """Allow or ban some tokens in a row; with `reset_vocab_mask`, do the opposite to all others."""
+    row = np.asarray(getattr(vocab_mask, "oc_rows", vocab_mask))[batch_idx].view(np.uint8)
+    if reset_vocab_mask:
+        row.fill(0 if is_allowed else 255)
+    for token in token_ids:
+        bit = 1 << token % 8
+        row[token // 8] = row[token // 8] | bit if is_allowed else row[token // 8] & (255 - bit)
+
+
 class Grammar(BaseGrammarObject):  # type: ignore[misc]
     allocate_vocab_mask = staticmethod(allocate)
     move_vocab_mask = staticmethod(move)
     apply_vocab_mask = staticmethod(apply)
 
-    def __init__(self, service: Service, constraint: Constraint, stats: GrammarStats) -> None:
+    def __init__(self, service: Service, constraint: Constraint, source: tuple[str, str], stats: GrammarStats) -> None:
         super().__init__()
         self.service = service
         self.constraint = constraint
-        self.guide = constraint.guide()
-        self.is_terminated = self.guide.is_finished
+        self.source = source  # the kind and the text
         self.grammar_stats = stats
+        self.request: Callable[[], Any] | None = None  # Only the rank that counts cut-off answers has it.
+        self.restart()
+
+    def restart(self, stop_ids: Sequence[int] | None = None) -> None:
+        self.guide = self.constraint.guide(stop_ids)
+        self.is_terminated = self.guide.is_finished
+
+    @property
+    def finished(self) -> bool:
+        return self._finished
+
+    @finished.setter
+    def finished(self, finished: bool) -> None:
+        self._finished = finished
+        if finished and self.request:
+            reason, self.request = getattr(self.request(), "finished_reason", None), None
+            if reason and reason.to_json()["type"] == "length":
+                self.service.out_of_tokens(self.guide)
 
     def accept_token(self, token: int) -> None:
         """A ValueError ends this request alone."""
@@ -100,9 +137,8 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         vocab_mask.fill_(-1)
 
     def copy(self) -> Grammar:
-        return Grammar(
-            self.service, self.constraint, replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[])
-        )
+        stats = replace(self.grammar_stats, is_cache_hit=True, tree_traversal_time=[])
+        return Grammar(self.service, self.constraint, self.source, stats)
 
     def memory_size_bytes(self) -> int:
         return self.constraint.nbytes
@@ -113,43 +149,78 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
 
 class Backend(BaseGrammarBackend):  # type: ignore[misc]
     is_support_token_filter = True
-    set_token_filter = staticmethod(set_token_filter_torch)
+    set_token_filter = staticmethod(set_token_filter)
     allocate_vocab_mask = staticmethod(allocate)
     move_vocab_mask = staticmethod(move)
     apply_vocab_mask = staticmethod(apply)
 
     def __init__(self, service: Service) -> None:
-        super().__init__(cache_limit_bytes=max(service.compiler.limits.cache_bytes, 1))
-        self.service = service
-
-    def _dispatch(self, name: str, kind: str, text: str) -> Any:
-        try:
-            return Grammar(self.service, self.service.compile(kind, text), GrammarStats(dispatch_type=name))
-        except ConstraintError as error:
-            return InvalidGrammarObject(str(error))
+        super().__init__()
+        self.cache_limit_bytes = max(service.compiler.limits.cache_bytes, 1)
+        self.service = self.framing = service
 
     def dispatch_json(self, key_string: str) -> Any:
-        return self._dispatch("json", "json_schema", "true" if key_string == "$$ANY$$" else key_string)
+        return _compile(self.service, "json", "true" if key_string == "$$ANY$$" else key_string)
 
     def dispatch_regex(self, key_string: str) -> Any:
-        return self._dispatch("regex", "regex", key_string)
+        return _compile(self.service, "regex", key_string)
 
     def dispatch_ebnf(self, key_string: str) -> Any:
-        return self._dispatch("ebnf", "grammar", key_string)
+        return _compile(self.service, "ebnf", key_string)
 
     def dispatch_structural_tag(self, key_string: str) -> Any:
-        return self._dispatch("structural_tag", "structural_tag", key_string)
+        return _compile(self.service, "structural_tag", key_string)
+
+    def reserve_framing_tokens(self, token_ids: Sequence[int]) -> None:
+        self.framing = self.service.reserving(token_ids)
+
+    def compile_framed_grammar(self, grammar: Grammar, frame: Callable[[Any], Any]) -> Any:
+        """The grammar as the answer within a model's format for a whole turn."""
+        kind, text = grammar.source
+        content = {"type": kind, _FIELDS[kind]: json.loads(text) if kind == "json_schema" else text}
+        return _compile(self.framing, "structural_tag", json.dumps(frame(content)))
+
+
+def _compile(service: Service, name: str, text: str) -> Any:
+    """SGLang remembers an invalid grammar, but not an exception."""
+    try:
+        constraint = service.compile(KINDS[name], text)
+    except isolation.Interrupted:
+        raise
+    except ConstraintError as error:
+        return _Refused(service, KINDS[name], error)
+    return Grammar(service, constraint, (KINDS[name], text), GrammarStats(dispatch_type=name))
+
+
+class _Refused(InvalidGrammarObject):  # type: ignore[misc]
+    def __init__(self, service: Service, kind: str, error: ConstraintError) -> None:
+        super().__init__(str(error))
+        self.report = partial(service.refused, kind, error.with_traceback(None))
+
+    def maybe_init_reasoning(self, reasoning: bool) -> None:
+        """SGLang calls this for each request that finds the refusal in its cache."""
+        self.report()
+
+
+def admit(original: Callable[..., None], self: Any, req: Any, *arguments: Any, **keywords: Any) -> None:
+    """The request has got its grammar, or a failure to compile it, and has not begun to decode."""
+    original(self, req, *arguments, **keywords)
+    grammar = getattr(req.grammar, "grammar", req.grammar)  # from inside the wrapper for reasoning
+    if isinstance(grammar, Grammar):
+        if stop_ids := grammar.service.stop_ids(req.sampling_params.stop_token_ids):
+            grammar.restart([*grammar.service.vocabulary.eos_ids, *stop_ids])
+        if self.is_grammar_sync_entry:
+            grammar.request = weakref.ref(req)
+    # SGLang 0.5 remembers even an exception. But the stages of a pipeline must keep the same keys.
+    elif isolation.Interrupted.DETAIL in getattr(grammar, "error_message", "") and self.pp_size == 1:
+        self.grammar_backend.cache.pop(req.grammar_key, None)
 
 
 def create(tokenizer: Any, vocab_size: int, eos_token_ids: Any) -> Any:
     serving = get_serving()
-    whitespace = serving.constrained_json_whitespace_pattern
-    if serving.constrained_json_disable_any_whitespace:
-        whitespace = "compact"
-    elif not whitespace and serving.constrained_json_max_whitespace_cnt is not None:
-        whitespace = at_most(serving.constrained_json_max_whitespace_cnt)
-    backend = Backend(Service(tokenizer, vocab_size, sorted(eos_token_ids or ()) or None, whitespace=whitespace))
+    backend = Backend(start_service(tokenizer, vocab_size, eos_token_ids))
     logger.info("Structured outputs use the oc backend")
+    PLUGIN.log_fallbacks(logger)
     outermost = _for_reasoning(backend, serving, tokenizer) if serving.reasoning_parser else backend
     outermost.executor = isolation.compile_threads()
     return outermost

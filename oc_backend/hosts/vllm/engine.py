@@ -1,22 +1,19 @@
-"""In the engine core: guides as vLLM's grammars, and one call for each batch of masks."""
+"""In the engine core: guides as vLLM's grammars."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from vllm.logger import init_logger
 from vllm.v1.structured_output.backend_types import StructuredOutputBackend, StructuredOutputGrammar
-from vllm.v1.structured_output.utils import allocate_token_bitmask, strip_speculative_padding
 
-from oc_backend import Guide, allocate_bitmask, isolation
-from oc_backend.hosts.vllm.config import NAME, is_ours
-
-if TYPE_CHECKING:
-    from oc_backend.hosts.service import Service
-
-logger = init_logger("vllm.oc_backend")
+from oc_backend import Constraint, Guide, allocate_bitmask
+from oc_backend.compiling import isolation
+from oc_backend.hosts.service import Service
+from oc_backend.hosts.vllm.config import is_ours
+from oc_backend.hosts.vllm.features import PLUGIN
+from oc_backend.hosts.vllm.requests import KINDS, logger, read, start_service
 
 
 class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
@@ -56,99 +53,66 @@ class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
 @dataclass
 class Backend(StructuredOutputBackend):  # type: ignore[misc]
     service: Service
-    bitmask: Any = None
+    bitmask: Any = None  # This and the next are the batch fill's.
+    stride: int = 1
 
-    def start(self, outputs: Any, stop_ids: Any, runs_on: bool = False, is_wanted: Any = None) -> Grammar:
-        from oc_backend.hosts.vllm.requests import read
+    def grammar(self, constraint: Constraint, stop_ids: Any, runs_on: bool = False) -> Grammar:
+        return Grammar(self.service, constraint.guide(self.service.stop_ids(stop_ids) or None), runs_on)
 
+    def compile(self, outputs: Any, is_wanted: Callable[[], bool] | None = None) -> Constraint:
         kind, spec, options = read(outputs)
-        stops = [token for token in stop_ids or () if 0 <= token < self.vocab_size]
-        return Grammar(
-            self.service, self.service.compile(kind, spec, is_wanted, **options).guide(stops or None), runs_on
-        )
+        return self.service.compile(kind, spec, is_wanted, **options)
 
     def compile_grammar(self, request_type: Any, grammar_spec: Any, stop_token_ids: set[int] | None = None) -> Grammar:
-        """Only beam search calls this, with the parameters that `start_beam_search` gave it in place of a text."""
-        return self.start(grammar_spec, stop_token_ids)
+        """Beam search gives no type, and the parameters that `start_beam_search` gave it in place of a text."""
+        if request_type is None:
+            return self.grammar(self.compile(grammar_spec), stop_token_ids)
+        return self.grammar(self.service.compile(KINDS[request_type.name.lower()], grammar_spec), stop_token_ids)
 
     def destroy(self) -> None:
         self.bitmask = None
 
 
 def _backend(vllm_config: Any, tokenizer: Any, service: Service) -> Backend:
-    return Backend(vllm_config, tokenizer, vllm_config.model_config.get_vocab_size(), service)
+    return Backend(vllm_config=vllm_config, tokenizer=tokenizer, vocab_size=service.vocabulary.size, service=service)
 
 
-def start(original: Callable[..., None], self: Any, vllm_config: Any) -> None:
-    original(self, vllm_config)
-    if is_ours(vllm_config) and not vllm_config.model_config.skip_tokenizer_init:
-        from oc_backend.hosts.vllm.requests import start_service
+def start(manager: Any) -> None:
+    config, tokenizer = manager.vllm_config, manager.tokenizer
+    manager.oc_backend = _backend(config, tokenizer, start_service(config, tokenizer))
+    if hasattr(manager, "executor"):
+        manager.executor.shutdown()
+        manager.executor = isolation.compile_threads()
+    logger.info("The engine makes its masks with the oc backend")
+    PLUGIN.log_fallbacks(logger)
 
-        self.backends[NAME] = _backend(vllm_config, self.tokenizer, start_service(vllm_config, self.tokenizer))
-        self.executor.shutdown()
-        self.executor = isolation.compile_threads()
-        logger.info("The engine makes its masks with the oc backend")
 
-
-def get_backend(original: Callable[..., Any], self: Any, backend_name: str) -> Any:
+def get_backend(original: Callable[..., Any], self: Any, *arguments: Any, **keywords: Any) -> Any:
     """The server's configuration decides, since another front end may label requests otherwise."""
-    return self.backends.get(NAME) or original(self, backend_name)
+    return getattr(self, "oc_backend", None) or original(self, *arguments, **keywords)
 
 
-def create_grammar(original: Callable[..., Any], request: Any, backend: Any) -> Any:
+def create_grammar(original: Callable[..., Any], request: Any, backend: Any, *arguments: Any, **keywords: Any) -> Any:
     if not isinstance(backend, Backend):
-        return original(request, backend)
+        return original(request, backend, *arguments, **keywords)
     given = request.sampling_params
-    return backend.start(
-        given.structured_outputs, given.all_stop_token_ids, given.ignore_eos, lambda: not request.is_finished()
-    )
+    constraint = backend.compile(given.structured_outputs, lambda: not request.is_finished())
+    return backend.grammar(constraint, given.all_stop_token_ids, given.ignore_eos)
+
+
+def finish(original: Callable[..., Any], self: Any, request: Any, *arguments: Any, **keywords: Any) -> Any:
+    if request.structured_output_request is not None and request.status.name == "FINISHED_LENGTH_CAPPED":
+        grammar = request.structured_output_request.grammar
+        if isinstance(grammar, Grammar):
+            grammar.service.out_of_tokens(grammar.guide)
+    return original(self, request, *arguments, **keywords)
 
 
 def start_beam_search(original: Callable[..., Any], self: Any, structured_outputs: Any, tokenizer: Any) -> Any:
+    import torch
+
     vllm_config = self.llm_engine.vllm_config
     if not is_ours(vllm_config):
         return original(self, structured_outputs, tokenizer)
-    backend = _backend(vllm_config, tokenizer, self.llm_engine.input_processor.oc_service)
-    return backend, (None, structured_outputs), allocate_token_bitmask(1, backend.vocab_size)
-
-
-def grammar_bitmask(
-    original: Callable[..., Any],
-    self: Any,
-    requests: dict[str, Any],
-    structured_output_request_ids: list[str],
-    scheduled_spec_decode_tokens: dict[str, list[int]],
-) -> Any:
-    """Requests whose rows are more than a guide's masks are rare, and are left to vLLM's own loop."""
-    backend, ids = self.backends.get(NAME), structured_output_request_ids
-    if backend is None or not ids:
-        return original(self, requests, ids, scheduled_spec_decode_tokens)
-    most_drafts = self.vllm_config.num_spec_tokens_for_verification
-    stride = most_drafts + 1
-    if backend.bitmask is None:
-        backend.bitmask = allocate_bitmask(self.vllm_config.scheduler_config.max_num_seqs * stride, backend.vocab_size)
-    guides, starts, unusual = [], [0] * len(ids), []
-    drafts = [scheduled_spec_decode_tokens.get(each, ()) for each in ids] if most_drafts else None
-    for index, each in enumerate(ids):
-        request = requests[each]
-        grammar = request.structured_output_request.grammar
-        usual = not (grammar.runs_on and most_drafts)
-        if self.reasoner_cls is not None:
-            tokens = strip_speculative_padding(drafts[index]) if drafts else ()
-            starts[index], masked_from = self._get_constraint_bounds(request, tokens)
-            if starts[index] > len(tokens):  # Reasoning goes on past the drafts, and so past their padding.
-                starts[index] = masked_from = stride
-            usual = (
-                usual and masked_from == starts[index] and not (masked_from and self._masked_reasoning_ends(request))
-            )
-        guides.append(grammar.guide if usual and not grammar.is_terminated() else None)
-        if not usual:
-            unusual.append(index)
-    if drafts:
-        drafts[0] = [*drafts[0], *[-1] * (most_drafts - len(drafts[0]))]  # The longest list sets the stride.
-    bitmask = backend.bitmask[: len(ids) * stride]
-    backend.service.fill(guides, bitmask, drafts, starts)
-    if unusual:
-        rows = original(self, requests, [ids[index] for index in unusual], scheduled_spec_decode_tokens)
-        bitmask.reshape(len(ids), stride, -1)[unusual] = rows.reshape(len(unusual), stride, -1)
-    return bitmask
+    backend = _backend(vllm_config, tokenizer, self.llm_engine.input_processor.oc_front.service)
+    return backend, (None, structured_outputs), torch.from_numpy(allocate_bitmask(1, backend.vocab_size))

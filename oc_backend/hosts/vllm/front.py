@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from threading import Event
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 from weakref import WeakValueDictionary
 
 from vllm.exceptions import VLLMValidationError
-from vllm.logger import init_logger
 
-from oc_backend import Compiler, ConstraintError, LimitError, isolation
-from oc_backend.hosts.vllm.config import NAME, is_ours
+from oc_backend import Compiler, ConstraintError, LimitError
+from oc_backend.compiling import isolation
+from oc_backend.hosts import metrics
+from oc_backend.hosts.calls import Calls
+from oc_backend.hosts.seams import NAME
+from oc_backend.hosts.service import aside
+from oc_backend.hosts.vllm.config import Process
+from oc_backend.hosts.vllm.requests import logger, read, start_service
 
-if TYPE_CHECKING:
-    from oc_backend.hosts.service import Service
-
-logger = init_logger("vllm.oc_backend")
-_services: WeakValueDictionary[int, Service] = WeakValueDictionary()  # by the id of their tokenizer
-_newest: list[Service] = []  # that of the process's newest engine, if it is ours; a server has only one
-_threads = isolation.compile_threads()
+_fronts: WeakValueDictionary[int, Front] = WeakValueDictionary()  # by the id of their tokenizer
 _validating_for_us: ContextVar[bool | None] = ContextVar("validating_for_us", default=None)
 _validated: ContextVar[Any] = ContextVar("validated", default=None)
 _noted: ContextVar[list[Any] | None] = ContextVar("noted", default=None)
@@ -32,27 +30,29 @@ class _Checked(Exception):
     """vLLM's own checks have passed, and it has come to choosing a backend's."""
 
 
-def start(original: Callable[..., None], self: Any, vllm_config: Any, *arguments: Any, **keywords: Any) -> None:
-    original(self, vllm_config, *arguments, **keywords)
-    _newest.clear()
-    if is_ours(vllm_config) and self.tokenizer is not None:
-        from oc_backend.hosts import metrics
-        from oc_backend.hosts.vllm.requests import start_service
+class Front:
+    """One for each engine that this process sends requests to."""
 
+    def __init__(self, vllm_config: Any, tokenizer: Any) -> None:
         metrics.gather_from_children()
-        self.oc_service = _services[id(self.tokenizer)] = start_service(vllm_config, self.tokenizer, validates=True)
-        _newest.append(self.oc_service)
+        self.service = start_service(vllm_config, tokenizer, validates=True)
+        self.calls = Calls(self.service)
+        _fronts[id(tokenizer)] = self
         logger.info("Structured outputs use the oc backend")
 
+    def check(self, outputs: Any) -> None:
+        kind, spec, options = read(outputs)
+        try:
+            self.service.compile(kind, spec, **options)
+        except isolation.Interrupted as error:  # The client is not at fault, and may try again.
+            raise RuntimeError(str(error)) from None
+        except ConstraintError as error:
+            raise VLLMValidationError(str(error)) from None
 
-def _compile(service: Service, outputs: Any, is_wanted: Callable[[], bool] | None = None) -> None:
-    from oc_backend.hosts.vllm.requests import read
-
-    kind, spec, options = read(outputs)
-    try:
-        service.compile(kind, spec, is_wanted, **options)
-    except ConstraintError as error:
-        raise VLLMValidationError(str(error)) from None
+    async def check_aside(self, parameters: Any) -> None:
+        outputs = getattr(parameters, "structured_outputs", None)
+        if outputs is not None and not outputs.all_constraints_none():
+            await aside(partial(self.check, outputs))
 
 
 def validate(original: Callable[..., None], self: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
@@ -60,11 +60,9 @@ def validate(original: Callable[..., None], self: Any, model_config: Any, config
     token = _validating_for_us.set(ours)
     try:
         original(self, model_config, config, tokenizer)
-        if ours:
-            raise RuntimeError("oc-backend cannot run on this release of vLLM, which validates constraints another way")
     except _Checked:
         if self.structured_outputs is not _validated.get():
-            _compile(_services[id(tokenizer)], self.structured_outputs)
+            _fronts[id(tokenizer)].check(self.structured_outputs)
     finally:
         _validating_for_us.reset(token)
 
@@ -76,27 +74,13 @@ def ask_us(original: Callable[..., None], sampling_params: Any) -> None:
     """
     if _validating_for_us.get():
         raise _Checked
-    if not _newest or _validating_for_us.get() is False:
+    if not Process.front or _validating_for_us.get() is False:
         return original(sampling_params)
-    from oc_backend.hosts.vllm.requests import read
-
     kind, spec, options = read(sampling_params.structured_outputs)
     if kind != "structural_tag":  # For a tag, vLLM would replace our message with its own.
         with suppress(LimitError):
-            limits = isolation.quick_limits(_newest[0].compiler.limits)
+            limits = isolation.quick_limits(Process.front.service.compiler.limits)
             Compiler(limits=limits).compile(kind, spec, **options)
-
-
-async def _validate_aside(service: Service, parameters: Any) -> None:
-    outputs = getattr(parameters, "structured_outputs", None)
-    if outputs is not None and not outputs.all_constraints_none():
-        gone = Event()
-        try:
-            await asyncio.get_running_loop().run_in_executor(
-                _threads, _compile, service, outputs, lambda: not gone.is_set()
-            )
-        finally:
-            gone.set()
 
 
 async def validate_first(
@@ -109,8 +93,8 @@ async def validate_first(
     **keywords: Any,
 ) -> Any:
     """vLLM validates on the event loop, or on the thread that tokenizes every prompt. Neither may wait for us."""
-    if hasattr(self.input_processor, "oc_service"):
-        await _validate_aside(self.input_processor.oc_service, params)
+    if hasattr(self.input_processor, "oc_front"):
+        await self.input_processor.oc_front.check_aside(params)
     token = _validated.set(getattr(params, "structured_outputs", None))
     try:
         return await original(self, request_id, prompt, params, *arguments, **keywords)
@@ -127,7 +111,7 @@ def note_parameters(original: Callable[..., Any], *arguments: Any, **keywords: A
 
 async def validate_before_streaming(original: Callable[..., Any], self: Any, *arguments: Any, **keywords: Any) -> Any:
     """A stream reaches the engine only after its 200 has been sent."""
-    if not _newest:
+    if not Process.front:
         return await original(self, *arguments, **keywords)
     noted: list[Any] = []
     token = _noted.set(noted)
@@ -136,5 +120,5 @@ async def validate_before_streaming(original: Callable[..., Any], self: Any, *ar
     finally:
         _noted.reset(token)
     if noted and hasattr(answer, "__anext__"):
-        await _validate_aside(_newest[0], noted[0])
+        await Process.front.check_aside(noted[0])
     return answer

@@ -9,16 +9,9 @@ import torch
 from vllm.logger import init_logger
 
 from oc_backend import apply_bitmask
-from oc_backend.hosts.vllm.config import is_ours
+from oc_backend.hosts.vllm.config import Process
 
 logger = init_logger("vllm.oc_backend")
-_ours = False
-
-
-def start(original: Callable[..., Any], self: Any) -> Any:
-    global _ours
-    _ours = is_ours(self.vllm_config)
-    return original(self)
 
 
 def apply(
@@ -30,7 +23,7 @@ def apply(
     grammar_bitmask: Any,
 ) -> None:
     """A request's logits start at `cu_num_logits`, which only the device knows once drafts have been trimmed."""
-    if not _ours or not grammar_req_ids:
+    if not Process.has_worker or not grammar_req_ids:
         return original(self, logits, input_batch, grammar_req_ids, grammar_bitmask)
     logger.info_once("This worker applies masks with the oc kernel")
     places = {name: place for place, name in enumerate(input_batch.req_ids)}
