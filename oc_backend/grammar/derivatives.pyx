@@ -10,13 +10,16 @@ a *guard*: NOTHING if the expression cannot be empty here, EMPTY if it simply ca
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport sort, unique
 from libcpp.unordered_map cimport unordered_map
+from libcpp.unordered_set cimport unordered_set
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
+from oc_backend.grammar.counts cimport merge_counts
 from oc_backend.grammar.expressions cimport (
-    AHEAD, AT, BOTH, CHARS, EITHER, EMPTY, FIRST_SURROGATE, LAST_CHAR, LAST_SURROGATE, NEGATE, NEWLINE, NOTHING, OTHER,
-    REPEAT, SEQUENCE, STEPS, WORD, before_of, body_of, has_char, head_of, least_of, member_count, member_of, most_of,
-    op_of, progression_of, range_count, range_of, tail_of,
+    AHEAD, AT, BOTH, CHARS, EITHER, EMPTY, FIRST_SURROGATE, GREEDY, LAST_CHAR, LAST_SURROGATE, NEGATE, NEWLINE, NOTHING,
+    OTHER, REPEAT, SEALED, SEQUENCE, STATE, STEPS, WORD, Arc, Op, arc_count, arc_of, before_of, body_of, first_factor,
+    has_char, head_of, least_of, member_count, member_of, most_of, op_of, progression_of, range_count, range_of,
+    tail_of,
 )
 from oc_backend.grammar.facts cimport ANYWHERE, Move
 from oc_backend.grammar.progressions cimport Progression, take_character
@@ -27,6 +30,7 @@ from oc_backend.errors import LimitError
 
 cdef enum:
     MOST_WORK = 20_000_000  # for one node; a failure is never stored, so it repeats warm or cold
+    MANY_WORDS = 4
 
 
 cdef struct Trial:
@@ -59,10 +63,23 @@ cdef inline int one_fewer(int most) noexcept nogil:
     return most if most == UNBOUNDED else most - 1
 
 
+cdef inline bint plainly_refuses(Expressions store, int node, int code) noexcept nogil:
+    cdef int first = first_factor(store, node)
+    return op_of(store, first) == CHARS and not has_char(store, first, code)
+
+
+cdef inline bint is_word_list(Expressions store, int union_) noexcept nogil:
+    """Whether a union is best kept whole: it is large, and is used up before its terms could multiply."""
+    cdef const Facts* facts = store.facts[union_]
+    if facts.opaque or facts.counted or facts.longest == UNBOUNDED:
+        return False
+    return member_count(store, union_) >= MANY_WORDS
+
+
 cdef int push_terms(Expressions store, int guard, int heads, int tail, Trial* trial) except -1 nogil:
     """Push `guard head tail` for each alternative of `heads`, so that equal terms meet in one union."""
     cdef int i
-    if op_of(store, heads) != EITHER:
+    if op_of(store, heads) != EITHER or is_word_list(store, heads):
         store.stack.push_back(store.sequence(guard, store.sequence(heads, tail)))
         return 0
     for i in range(member_count(store, heads)):
@@ -73,7 +90,8 @@ cdef int push_terms(Expressions store, int guard, int heads, int tail, Trial* tr
 
 cdef int consume(Expressions store, int node, Trial* trial) except -1 nogil:
     """What is left of the node once it has taken the character."""
-    cdef int op = op_of(store, node), left, i
+    cdef Op op = op_of(store, node)
+    cdef int left, i
     cdef size_t base = store.stack.size()
     cdef Progression rest
     spend(trial)
@@ -85,15 +103,63 @@ cdef int consume(Expressions store, int node, Trial* trial) except -1 nogil:
         return consume_repeat(store, node, trial)
     if op == EITHER or op == BOTH:
         for i in range(member_count(store, node)):
+            if op == EITHER and plainly_refuses(store, member_of(store, node, i), trial.code):
+                spend(trial)
+                continue
             left = consume(store, member_of(store, node, i), trial)
             store.stack.push_back(left)
         return store.gather(op, base)
     if op == NEGATE:
         return store.negate(consume(store, body_of(store, node), trial))
+    if op == STATE:
+        return consume_state(store, node, trial)
+    if op == GREEDY:
+        return store.greedy(consume(store, body_of(store, node), trial))
+    if op == SEALED:
+        return store.sealed(consume_whole(store, body_of(store, node), trial))
     if op == STEPS:
         rest = progression_of(store, node)
         return store.progression(&rest) if take_character(&rest, trial.code) else NOTHING
     return NOTHING  # EMPTY and the assertions take no character.
+
+
+cdef int consume_whole(Expressions store, int node, Trial* trial) except -1 nogil:
+    """As `consume`, for a node that is a text of its own, and so carries what lies before it if it looks back."""
+    cdef int outer = trial.before
+    if op_of(store, node) == AT:
+        trial.before, node = before_of(store, node), body_of(store, node)
+    node = merge_counts(store, consume(store, node, trial), &trial.work)
+    trial.before = outer
+    return store.at(before_next(trial.code), node)
+
+
+cdef int list_leading_arcs(Expressions store, int state, vector[Arc]* arcs, Trial* trial) except -1 nogil:
+    """The arcs that may take the next character: the state's own, and those after arcs that may be empty."""
+    cdef unordered_set[int] seen
+    cdef vector[int] pending = vector[int](1, state)
+    cdef Arc arc
+    cdef int i
+    while not pending.empty():
+        state = pending.back()
+        pending.pop_back()
+        for i in range(arc_count(store, state)):
+            spend(trial)
+            arc = arc_of(store, state, i)
+            arcs.push_back(arc)
+            if store.facts[arc.label].nullable and arc.target != EMPTY and seen.insert(arc.target).second:
+                pending.push_back(arc.target)
+    return 0
+
+
+cdef int consume_state(Expressions store, int state, Trial* trial) except -1 nogil:
+    cdef size_t base = store.stack.size()
+    cdef vector[Arc] arcs
+    cdef Arc arc
+    list_leading_arcs(store, state, &arcs, trial)
+    for arc in arcs:
+        if not plainly_refuses(store, arc.label, trial.code):
+            push_terms(store, EMPTY, consume(store, arc.label, trial), arc.target, trial)
+    return store.gather(EITHER, base)
 
 
 cdef inline int consume_sequence(Expressions store, int node, Trial* trial) except -1 nogil:
@@ -125,7 +191,8 @@ cdef inline int consume_repeat(Expressions store, int node, Trial* trial) except
 
 cdef int pass_by(Expressions store, int node, Trial* trial) except -1 nogil:
     """The guard under which the node matches the empty text just before the character."""
-    cdef int op = op_of(store, node), guard = EMPTY, i
+    cdef Op op = op_of(store, node)
+    cdef int guard = EMPTY, i
     cdef size_t base = store.stack.size()
     # A lookahead inside BOTH or NEGATE runs to the end of the text (see `expr.both`), so it is never passed by.
     if not store.facts[node].looks_ahead or op == BOTH or op == NEGATE:
@@ -133,6 +200,10 @@ cdef int pass_by(Expressions store, int node, Trial* trial) except -1 nogil:
     spend(trial)
     if op == AHEAD:
         return store.ahead(consume(store, body_of(store, node), trial))
+    if op == GREEDY:
+        if not store.facts[node].nullable:
+            return NOTHING
+        return EMPTY if consume(store, body_of(store, node), trial) == NOTHING else NOTHING
     if op == REPEAT:
         return pass_by(store, body_of(store, node), trial) if least_of(store, node) else EMPTY
     if op == EITHER:
@@ -147,8 +218,11 @@ cdef int pass_by(Expressions store, int node, Trial* trial) except -1 nogil:
 
 
 cdef int leading_sets(Expressions store, int node, vector[int]* found, Trial* trial) except -1 nogil:
-    """Collect the CHARS and STEPS nodes that may test the next character."""
-    cdef int op, head, i
+    """Collect the CHARS and STEPS nodes that may test the next character, and the AT nodes that remember its kind."""
+    cdef vector[Arc] arcs
+    cdef Arc arc
+    cdef Op op
+    cdef int head, i
     spend(trial)
     while op_of(store, node) == SEQUENCE:
         head, node = head_of(store, node), tail_of(store, node)
@@ -161,8 +235,15 @@ cdef int leading_sets(Expressions store, int node, vector[int]* found, Trial* tr
     elif op == EITHER or op == BOTH:
         for i in range(member_count(store, node)):
             leading_sets(store, member_of(store, node, i), found, trial)
-    elif op == NEGATE or op == REPEAT or op == AHEAD:
+    elif op == NEGATE or op == REPEAT or op == AHEAD or op == GREEDY or op == SEALED:
         leading_sets(store, body_of(store, node), found, trial)
+    elif op == AT:
+        found.push_back(node)
+        leading_sets(store, body_of(store, node), found, trial)
+    elif op == STATE:
+        list_leading_arcs(store, node, &arcs, trial)
+        for arc in arcs:
+            leading_sets(store, arc.label, found, trial)
     return 0
 
 
@@ -183,13 +264,13 @@ cdef int find_cuts(Expressions store, int node, vector[Cut]* cuts, Trial* trial)
         if op_of(store, member) == STEPS:  # The point and each digit are sets of their own.
             for code in range(c".", c"9" + 1):
                 add_cuts(cuts, code, code, mix(member, code))
+        elif op_of(store, member) == AT:  # So is each kind of `Before`.
+            for code in range(0x80):
+                if before_next(code) != OTHER:
+                    add_cuts(cuts, code, code, mix(member, before_next(code)))
         else:
             for i in range(range_count(store, member)):
                 add_cuts(cuts, range_of(store, member, i).first, range_of(store, member, i).last, mix(member, 0))
-    if store.facts[node].looks_back:  # So is each kind of `Before`.
-        for code in range(0x80):
-            if before_next(code) != OTHER:
-                add_cuts(cuts, code, code, mix(-1, before_next(code)))
     add_cuts(cuts, 0, FIRST_SURROGATE - 1, 0)  # A negation has moves where no set does.
     add_cuts(cuts, LAST_SURROGATE + 1, LAST_CHAR, 0)
     sort(cuts.begin(), cuts.end())
@@ -209,8 +290,6 @@ cdef Facts* derive(Expressions store, int node) except NULL nogil:
     if facts.moves:
         return facts
     store.stack.clear()  # An error may have left operands there.
-    if op_of(store, node) == AT:
-        trial.before, node = before_of(store, node), body_of(store, node)
     find_cuts(store, node, &cuts, &trial)
     for i in range(cuts.size() - 1):
         signature ^= cuts[i].second
@@ -221,7 +300,7 @@ cdef Facts* derive(Expressions store, int node) except NULL nogil:
             move.target = targets[signature]
         else:
             trial.code = move.first
-            move.target = store.at(before_next(move.first), consume(store, node, &trial))
+            move.target = consume_whole(store, node, &trial)
             targets[signature] = move.target
         if not moves.empty() and moves.back().target == move.target and moves.back().last + 1 == move.first:
             moves.back().last = move.last
@@ -230,3 +309,23 @@ cdef Facts* derive(Expressions store, int node) except NULL nogil:
     facts.moves = <Move*>keep(&store.arena, moves.data(), moves.size() * sizeof(Move))
     facts.move_count, facts.effort = moves.size(), trial.work
     return facts
+
+
+cdef int heeds_what_follows(Expressions store, int node) except -1 nogil:
+    """Whether a text that ends at this node could match or not by what comes after it."""
+    cdef vector[Cut] cuts
+    cdef Trial trial = Trial(code=0, before=ANYWHERE, work=0)
+    cdef int at_the_end = EMPTY if store.facts[node].nullable else NOTHING
+    cdef size_t i
+    if not store.facts[node].looks_ahead:
+        return False
+    find_cuts(store, node, &cuts, &trial)
+    if op_of(store, node) == AT:
+        trial.before, node = before_of(store, node), body_of(store, node)
+    for i in range(cuts.size() - 1):
+        trial.code = cuts[i].first
+        if trial.code == cuts[i + 1].first or FIRST_SURROGATE <= trial.code <= LAST_SURROGATE:
+            continue
+        if pass_by(store, node, &trial) != at_the_end:
+            return True
+    return False

@@ -78,6 +78,28 @@ def after(before: int) -> Expr:
     return _words(Op.AFTER, before)
 
 
+def sealed(part: Expr) -> Expr:
+    """The texts that the part matches as a whole: its `ahead` and `after` see nothing beyond its own ends."""
+    return part + _words(Op.SEALED)
+
+
+def greedy(part: Expr) -> Expr:
+    """The part, which may not end before a character that it could take. It holds no `ahead` or `after`."""
+    return part + _words(Op.GREEDY)
+
+
+def automaton(arcs: Iterable[tuple[int, Expr, int]]) -> Expr:
+    """The texts along the paths from state 0 to state 1, for arcs given as source, label and target.
+
+    States are small numbers. No arc leaves state 1, and no label holds `ahead` or `after`. The length of its longest
+    text is not worked out, so it must not be put under a least length alone.
+    """
+    labels: dict[Expr, int] = {}
+    numbered = sorted((source, labels.setdefault(label, len(labels)), target) for source, label, target in arcs)
+    words = [word for arc in numbered for word in arc]
+    return b"".join((*labels, _words(Op.AUTOMATON, len(labels), len(words), *words)))
+
+
 def steps(digits: int, scale: int, first: int, last: int, step: int, not_multiples: Iterable[int] = ()) -> Expr:
     """The numbers `first, first + step, ...` up to `last`, less the multiples of each of `not_multiples`.
 
@@ -93,3 +115,4 @@ NOTHING = either()
 EMPTY = sequence()
 ANY_CHAR = chars([(0, LAST_CHAR)])
 ANYTHING = repeat(ANY_CHAR)
+SOMETHING = repeat(ANY_CHAR, 1)

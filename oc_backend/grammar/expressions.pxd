@@ -11,6 +11,10 @@
 #   AFTER     before
 #   AT        body, before
 #   STEPS     the other fields of a `Progression`
+#   SEALED    body
+#   GREEDY    body
+#   AUTOMATON source, label, target, ...      no expression: it only tells one automaton's states from another's
+#   STATE     automaton, number, shortest, label, target, label, target, ...
 #
 # Making a node may move every key. So read a key through the accessors below, and keep no pointer into one.
 
@@ -37,6 +41,10 @@ cpdef enum Op:
     AHEAD
     AFTER
     STEPS
+    SEALED
+    GREEDY
+    AUTOMATON
+    STATE  # in no program: a state of an automaton
     AT  # in no program: an expression that looks back, together with what lies before it
 
 
@@ -65,6 +73,15 @@ cdef struct CharRange:
     int last
 
 
+cdef struct Arc:
+    # A text of the node `label` leads to the node `target`: a STATE of the same automaton, or EMPTY for its end.
+    int label
+    int target
+
+cdef enum:
+    STATE_FIELDS = 4  # in a STATE's key, before its arcs
+
+
 @cython.final
 cdef class Expressions:
     cdef Interner nodes
@@ -81,6 +98,8 @@ cdef class Expressions:
     cdef int negate(self, int node) except -1 nogil
     cdef int repeat(self, int node, int least, int most) except -1 nogil
     cdef int ahead(self, int node) except -1 nogil
+    cdef int sealed(self, int node) except -1 nogil
+    cdef int greedy(self, int node) except -1 nogil
     cdef int at(self, int before, int node) except -1 nogil
     cdef int progression(self, Progression* rest) except -1 nogil
     cdef int loosen(self, int node, int* least, int* most) except -1 nogil
@@ -93,8 +112,8 @@ cdef inline int pop(Expressions store) noexcept nogil:
     return node
 
 
-cdef inline int op_of(Expressions store, int node) noexcept nogil:
-    return sequence_of(&store.nodes, node)[0]
+cdef inline Op op_of(Expressions store, int node) noexcept nogil:
+    return <Op>sequence_of(&store.nodes, node)[0]
 
 
 cdef inline int head_of(Expressions store, int sequence) noexcept nogil:
@@ -152,6 +171,22 @@ cdef inline bint has_char(Expressions store, int chars, int code) noexcept nogil
     cdef int passed = upper_bound(ends, ends + 2 * range_count(store, chars), code) - ends
     # The code lies in a range if it has passed that range's first end only, or is its last end.
     return passed % 2 == 1 or (passed > 0 and ends[passed - 1] == code)
+
+
+cdef inline int automaton_of(Expressions store, int state) noexcept nogil:
+    return sequence_of(&store.nodes, state)[1]
+
+
+cdef inline int distance_to_end(Expressions store, int state) noexcept nogil:
+    return sequence_of(&store.nodes, state)[3]
+
+
+cdef inline int arc_count(Expressions store, int state) noexcept nogil:
+    return (length_of(&store.nodes, state) - STATE_FIELDS) // 2
+
+
+cdef inline Arc arc_of(Expressions store, int state, int index) noexcept nogil:
+    return (<Arc*>(sequence_of(&store.nodes, state) + STATE_FIELDS))[index]
 
 
 cdef inline Progression progression_of(Expressions store, int steps) noexcept nogil:

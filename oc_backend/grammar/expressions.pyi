@@ -12,7 +12,11 @@ class Op(IntEnum):
     AHEAD = 7
     AFTER = 8
     STEPS = 9
-    AT = 10
+    SEALED = 10
+    GREEDY = 11
+    AUTOMATON = 12
+    STATE = 13
+    AT = 14
 
 class Before(IntEnum):
     START = 1

@@ -16,7 +16,7 @@ from oc_backend.grammar.facts cimport (
 )
 from oc_backend.grammar.progressions cimport may_end_here, normalise
 from oc_backend.support.arena cimport allocate
-from oc_backend.support.integers cimport UNBOUNDED
+from oc_backend.support.integers cimport UNBOUNDED, mix
 from oc_backend.support.interner cimport intern, interner_bytes
 
 from oc_backend.errors import LimitError
@@ -51,7 +51,9 @@ cdef class Expressions:
 
     cdef int describe(self, int node, Facts* facts) except -1 nogil:
         """Fill in the facts that a new node's syntax shows."""
-        cdef int op = op_of(self, node), i
+        cdef Op op = op_of(self, node)
+        cdef int i
+        facts.shape = mix(body_of(self, node) if op == REPEAT else node, op == REPEAT)
         if op == TEXT:
             facts.nullable, facts.gapless = ANYWHERE, True
         elif op == CHARS:
@@ -68,6 +70,13 @@ cdef class Expressions:
             describe_steps(facts, progression_of(self, node))
         elif op == BOTH:
             describe_intersection(self, node, facts)
+        elif op == AUTOMATON:
+            for i in range(1, member_count(self, node), 3):
+                inherit(facts, self.facts[member_of(self, node, i)], 1)  # a label
+        elif op == STATE:
+            inherit(facts, self.facts[automaton_of(self, node)], 0)
+            facts.shortest, facts.longest = distance_to_end(self, node), UNBOUNDED
+            facts.nullable = 0 if facts.shortest else ANYWHERE
         else:
             describe_condition(self, node, facts)
         facts.live = node != NOTHING and not facts.opaque
@@ -169,6 +178,15 @@ cdef class Expressions:
         if node == NOTHING or node == ANYTHING:
             return NOTHING if node == NOTHING else EMPTY
         return self.add(key, 2)
+
+    cdef int sealed(self, int node) except -1 nogil:
+        """A node that is already `at` its position, as a text of its own."""
+        cdef int[2] key = [SEALED, node]
+        return self.add(key, 2) if self.facts[node].looks_ahead or self.facts[node].looks_back else node
+
+    cdef int greedy(self, int node) except -1 nogil:
+        cdef int[2] key = [GREEDY, node]
+        return node if node == NOTHING or node == EMPTY else self.add(key, 2)
 
     cdef int at(self, int before, int node) except -1 nogil:
         """The node at a position with this `Before`, which is recorded only if the node looks back."""
@@ -282,8 +300,8 @@ cdef void describe_intersection(Expressions store, int node, Facts* facts) noexc
 
 
 cdef void describe_condition(Expressions store, int node, Facts* facts) noexcept nogil:
-    """For AFTER, AHEAD, NEGATE and AT."""
-    cdef int op = op_of(store, node)
+    """For AFTER, AHEAD, GREEDY, NEGATE, SEALED and AT."""
+    cdef Op op = op_of(store, node)
     cdef Facts* body
     facts.opaque = True
     if op == AFTER:
@@ -291,8 +309,10 @@ cdef void describe_condition(Expressions store, int node, Facts* facts) noexcept
         return
     body = store.facts[body_of(store, node)]
     inherit(facts, body, 1)
-    if op == AHEAD:
+    if op == AHEAD or op == GREEDY:
         facts.nullable, facts.looks_ahead = body.nullable, True
+    elif op == SEALED:
+        facts.nullable, facts.looks_ahead, facts.looks_back = body.nullable, False, False
     elif op == NEGATE:
         facts.nullable, facts.wide = ANYWHERE & ~body.nullable, True
     else:

@@ -4,9 +4,9 @@
 # intersection, a negation or an assertion, and shows neither until `lengths.settle` has explored it.
 
 from libc.math cimport log2
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from oc_backend.support.integers cimport UNBOUNDED
+from oc_backend.support.integers cimport UNBOUNDED, mix
 
 cdef enum:
     ANYWHERE = 0b1111  # every flag of `Before`
@@ -27,12 +27,14 @@ cdef struct Facts:
     bint looks_ahead
     bint looks_back
     bint wide  # some text of it may be other than ASCII
+    bint counted  # it holds a repeat with a count of 2 or more
     int depth  # how deep a walk over it recurses
+    uint64_t shape  # a hash of its factors, less the counts of those that are repeats
 
     # Likewise for a plain node. For an opaque one, `lengths.settle` fills them in.
     bint live  # it is known to have a text
     int shortest  # in code points
-    int longest  # or UNBOUNDED
+    int longest  # or UNBOUNDED; only an upper bound where it holds STEPS or a STATE
     bint gapless  # it is known to have every length from shortest to longest
     float room  # it has at least 2 ** room texts
 
@@ -61,6 +63,7 @@ cdef inline void inherit(Facts* facts, const Facts* operand, int depth) noexcept
     # Take what holds of an expression as soon as it holds of one operand, which a walk reaches `depth` calls deeper.
     facts.opaque |= operand.opaque
     facts.wide |= operand.wide
+    facts.counted |= operand.counted
     facts.looks_ahead |= operand.looks_ahead
     facts.looks_back |= operand.looks_back
     facts.depth = max(facts.depth, operand.depth + depth)
@@ -76,6 +79,7 @@ cdef inline void describe_chars(Facts* facts, int count, int highest) noexcept n
 cdef inline void describe_sequence(Facts* facts, const Facts* head, const Facts* tail) noexcept nogil:
     inherit(facts, head, 1)
     inherit(facts, tail, 0)  # Walks loop along the tail.
+    facts.shape = mix(head.shape, tail.shape)
     facts.nullable = head.nullable & tail.nullable
     facts.gapless = head.gapless and tail.gapless
     facts.shortest = capped(<int64_t>head.shortest + tail.shortest)
@@ -97,6 +101,7 @@ cdef inline void describe_alternative(Facts* facts, const Facts* member) noexcep
 
 cdef inline void describe_repeat(Facts* facts, const Facts* body, int least, int most) noexcept nogil:
     inherit(facts, body, 1)
+    facts.counted |= least > 1 or 1 < most < UNBOUNDED
     facts.nullable = body.nullable if least else ANYWHERE
     facts.shortest = capped(<int64_t>body.shortest * least)
     facts.longest = capped(<int64_t>body.longest * most)

@@ -4,7 +4,8 @@ cimport cython
 from libc.math cimport log2
 from libcpp.vector cimport vector
 
-from oc_backend.grammar.derivatives cimport derive
+from oc_backend.grammar.counts cimport clamp_counts
+from oc_backend.grammar.derivatives cimport derive, heeds_what_follows
 from oc_backend.grammar.expressions cimport NOTHING, Expressions
 from oc_backend.grammar.facts cimport Facts, Move
 from oc_backend.grammar.lengths cimport explore, fits, settle
@@ -21,6 +22,7 @@ cdef enum:
     SETTLED_ENTRY_BYTES = 300
     INEXHAUSTIBLE_BITS = 32
     LONGEST_SAMPLE = 64  # code points that `is_inexhaustible` follows
+    LARGE_COUNT = 32
 
 
 cdef struct Language:
@@ -130,6 +132,77 @@ def is_endless(bytes expression not None, limits):
         if store.expressions.facts[node].live and store.expressions.facts[node].longest != UNBOUNDED:
             return False
     return True
+
+
+def looks_past_its_end(bytes expression not None, limits):
+    """Whether its lookaheads may see text that follows a match of it."""
+    cdef Store store = shared()
+    cdef vector[int] nodes
+    cdef int node
+    explore(store.expressions, store.load(expression), False, &nodes, limits)
+    for node in nodes:
+        if heeds_what_follows(store.expressions, node):
+            return True
+    return False
+
+
+cdef list live_moves(Store store, int node):
+    cdef Facts* facts = derive(store.expressions, node)
+    cdef Move move
+    moves = []
+    for move in facts.moves[:facts.move_count]:
+        if store.expressions.facts[move.target].live:
+            moves.append((move.first, move.last, move.target))
+    return moves
+
+
+def first_chars(bytes expression not None, limits):
+    """The ranges of code points that its texts start with."""
+    cdef Store store = shared()
+    cdef int root = store.language(expression, 0, UNBOUNDED, limits).node
+    return [(first, last) for first, last, _ in live_moves(store, root)]
+
+
+def onward_chars(bytes expression not None, limits):
+    """The ranges of code points with which a matching text, other than the empty one, can go on toward another.
+
+    They may overlap. A large count is taken to have no bound, which can only add some. Also returns what finding them
+    counts toward `compile_work`.
+    """
+    cdef Store store = shared()
+    cdef int root = store.language(expression, 0, UNBOUNDED, limits).node, node, work
+    cdef vector[int] nodes
+    work = explore(store.expressions, clamp_counts(store.expressions, root, LARGE_COUNT), True, &nodes, limits)
+    entered = set()
+    moves = {}
+    for node in nodes:
+        moves[node] = live_moves(store, node)
+        entered.update([target for _, _, target in moves[node]])
+    ranges = set()
+    for node in entered:
+        if store.expressions.facts[node].nullable:
+            ranges.update([(first, last) for first, last, _ in moves[node]])
+    return sorted(ranges), work
+
+
+def states(bytes expression not None, limits):
+    """A deterministic automaton for it, as whether each state accepts, and its moves as (first, last, state).
+
+    The first state is the start, and every other can reach one that accepts.
+    """
+    cdef Store store = shared()
+    cdef vector[int] nodes
+    cdef int node
+    explore(store.expressions, store.language(expression, 0, UNBOUNDED, limits).node, True, &nodes, limits)
+    numbers = {}
+    for node in nodes:
+        if not numbers or store.expressions.facts[node].live:
+            numbers[node] = len(numbers)
+    found = []
+    for node in numbers:
+        moves = [(first, last, numbers[target]) for first, last, target in live_moves(store, node)]
+        found.append((store.expressions.facts[node].nullable != 0, moves))
+    return found
 
 
 cdef inline int width_of(Move move) noexcept:

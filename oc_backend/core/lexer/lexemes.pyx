@@ -10,16 +10,17 @@ from libc.math cimport log2
 from libc.string cimport memcpy, memset
 from libcpp.unordered_set cimport unordered_set
 
-from oc_backend.core.lexer.runs cimport find_run
+from oc_backend.core.lexer.runs cimport find_run, open_run
 from oc_backend.core.tokens.trie cimport BROKEN, byte_class, is_within
 from oc_backend.core.tokens.utf8 cimport (
     AFTER_SURROGATES, CONTINUATION_BITS, FIRST_CONTINUATION, FIRST_HIGH_SURROGATE, FIRST_LEAD, FIRST_LOW_SURROGATE,
     LAST_ASCII, LAST_LEAD, Lead, read_lead,
 )
+from oc_backend.grammar.counts cimport clamp_counts
 from oc_backend.grammar.derivatives cimport derive
 from oc_backend.grammar.expressions cimport (
-    CHARS, EITHER, NOTHING, REPEAT, SEQUENCE, STEPS, TEXT, CharRange, body_of, first_factor, head_of, least_of,
-    member_count, member_of, most_of, op_of, other_factors, range_count, range_of, tail_of,
+    CHARS, EITHER, NOTHING, REPEAT, SEQUENCE, STEPS, TEXT, CharRange, body_of, head_of, member_count, member_of, op_of,
+    range_count, range_of, tail_of,
 )
 from oc_backend.grammar.facts cimport Move
 from oc_backend.grammar.lengths cimport settle
@@ -158,7 +159,7 @@ cdef int read_char(
         for byte in b'\0\t\n\r"\\':
             onward.run.classes &= ~byte_class(byte)
     if onward.loops != onward.run.classes and is_within(onward.run.classes, onward.loops):
-        onward.run = Run(classes=onward.loops, length=UNBOUNDED, closed=False, alone=False, tail=0)
+        onward.run = open_run(onward.loops, UNBOUNDED, to_end=facts.shortest)
     return 0
 
 
@@ -248,17 +249,6 @@ cdef Transitions* make_transitions(Lexicon lexicon, PatternState* state) except 
     kept[0] = built
     memcpy(<PatternState**>kept.targets, distinct, count * sizeof(PatternState*))
     return kept
-
-
-cdef int cut_first_repeat(Expressions store, int node, int count) except -1 nogil:
-    cdef int first = first_factor(store, node), least, most
-    if op_of(store, first) != REPEAT:
-        return node
-    least, most = least_of(store, first), most_of(store, first)
-    if most <= count or (least <= count and most == UNBOUNDED):
-        return node
-    first = store.repeat(body_of(store, first), min(least, count), UNBOUNDED)
-    return store.sequence(first, other_factors(store, node))
 
 
 cdef int find_alphabet(Expressions store, int root, ByteSet* alphabet) except -1:
@@ -380,7 +370,7 @@ cdef class Lexicon:
         return state
 
     cdef PatternState* clamp(self, PatternState* state, int count) except NULL nogil:
-        """A state that fewer than `count` bytes cannot tell from this one: the counts of its first repeat are cut.
+        """A state that fewer than `count` bytes cannot tell from this one: its larger counts are dropped.
 
         `count` is the same throughout a generation.
         """
@@ -388,11 +378,11 @@ cdef class Lexicon:
         cdef int node
         if clamped:
             return clamped
-        if state.phase != AT_CHAR or state.options[0].opaque or transitions_of(self, state).run.length <= count:
+        if state.phase != AT_CHAR or state.options[0].opaque or not state.options[0].counted:
             return state
         acquire(&self.lock)
         try:
-            node = cut_first_repeat(self.expressions, key_of(self, state).node, count)
+            node = clamp_counts(self.expressions, key_of(self, state).node, count)
             clamped = self.state(AT_CHAR, state.encoding, 0, &node, 1)
         finally:
             self.lock.unlock()

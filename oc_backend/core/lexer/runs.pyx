@@ -1,13 +1,15 @@
 """Reads off an expression's syntax that it starts with a repeat, so that whole classes of tokens need no walking."""
 
+from libc.stdint cimport int64_t
+
 from oc_backend.core.tokens.trie cimport BROKEN, byte_class
 from oc_backend.core.tokens.utf8 cimport FIRST_LEAD, LAST_ASCII, LAST_LEAD, Lead, read_lead
 from oc_backend.grammar.derivatives cimport derive
 from oc_backend.grammar.expressions cimport (
-    BOTH, CHARS, EITHER, NEGATE, REPEAT, SEQUENCE, CharRange, body_of, head_of, least_of, member_count, member_of,
-    most_of, op_of, range_count, range_of, tail_of,
+    BOTH, CHARS, EITHER, NEGATE, REPEAT, SEQUENCE, CharRange, body_of, first_factor, head_of, least_of, member_count,
+    member_of, most_of, op_of, other_factors, range_count, range_of, tail_of,
 )
-from oc_backend.grammar.facts cimport Facts
+from oc_backend.grammar.facts cimport Facts, capped
 from oc_backend.support.integers cimport UNBOUNDED, count_bits, lowest_bit
 
 cdef enum:
@@ -16,10 +18,6 @@ cdef enum:
     NEED_DEPTH = 2  # unions within unions that `needed_classes` looks into
 
 cdef uint64_t COMMON = byte_class(c"a") | byte_class(c"z") | byte_class(c" ")
-
-
-cdef inline Run open_run(uint64_t classes, int length) noexcept nogil:
-    return Run(classes, length, closed=False, alone=False, tail=0)
 
 
 cdef uint64_t classes_of_chars(Expressions store, int node) noexcept nogil:
@@ -73,7 +71,7 @@ cdef uint64_t needed_classes(Expressions store, int node, int depth) noexcept no
 
 cdef Run negated(Expressions store, int node) noexcept nogil:
     """A run whose every text is a text of the node: it is too short for what is negated, or lacks what that needs."""
-    cdef Run run = open_run(~<uint64_t>BROKEN, UNBOUNDED), part
+    cdef Run run = open_run(~<uint64_t>BROKEN, UNBOUNDED, 0), part
     cdef uint64_t needed
     cdef int i
     if op_of(store, node) == BOTH:
@@ -82,7 +80,7 @@ cdef Run negated(Expressions store, int node) noexcept nogil:
             run.classes, run.length = run.classes & part.classes, min(run.length, part.length)
         return run
     if op_of(store, node) != NEGATE or store.facts[body_of(store, node)].opaque:
-        return open_run(0, 0)
+        return open_run(0, 0, 0)
     needed = needed_classes(store, body_of(store, node), NEED_DEPTH) & ~COMMON
     if needed & byte_class(c">"):  # Most markers end with it, so most free texts share one slice.
         run.classes &= ~byte_class(c">")
@@ -98,24 +96,36 @@ cdef inline int worth(Run run) noexcept nogil:
 
 
 cdef Run leading(Expressions store, int node) noexcept nogil:
-    cdef Run best = open_run(0, 0), run
+    cdef Run best = open_run(0, 0, 0), run
     cdef int op = op_of(store, node), i
-    cdef bint one_set
     if store.facts[node].opaque:
         return negated(store, node)
-    if op == REPEAT:
-        one_set = op_of(store, body_of(store, node)) == CHARS
-        return Run(classes_of(store, body_of(store, node)), most_of(store, node), closed=one_set, alone=one_set, tail=0)
-    if op == CHARS:
-        return Run(classes_of_chars(store, node), 1, closed=True, alone=True, tail=0)
+    if op == REPEAT or op == CHARS:
+        run = open_run(0, most_of(store, node) if op == REPEAT else 1, to_end=store.facts[node].shortest)
+        node = body_of(store, node) if op == REPEAT else node
+        run.classes = classes_of(store, node)
+        run.closed = run.alone = op_of(store, node) == CHARS
+        return run
     if op == SEQUENCE:
-        run = leading(store, head_of(store, node))
-        return open_run(run.classes, run.length) if worth(run) else best
+        return leading_in_sequence(store, node)
     for i in range(min(member_count(store, node), <int>MOST_MEMBERS) if op == EITHER else 0):
         run = leading(store, member_of(store, node, i))
         if worth(run) > worth(best):
-            best = open_run(run.classes, run.length)
+            best = open_run(run.classes, run.length, run.to_end)
     return best
+
+
+cdef Run leading_in_sequence(Expressions store, int node) noexcept nogil:
+    """The first factor's run; or a run of letters just after it, if it may be empty as white space before a word is."""
+    cdef Run run = leading(store, head_of(store, node)), later
+    cdef int rest = tail_of(store, node)
+    if store.facts[head_of(store, node)].nullable and not run.classes & byte_class(c"z"):
+        later = leading(store, first_factor(store, rest))
+        if later.classes & byte_class(c"z") and worth(later) > worth(run):
+            run, rest = later, other_factors(store, rest)
+    if not worth(run):
+        return open_run(0, 0, 0)
+    return open_run(run.classes, run.length, capped(<int64_t>run.to_end + store.facts[rest].shortest))
 
 
 cdef int may_start_within(const Facts* facts, uint64_t classes) noexcept nogil:
@@ -132,10 +142,12 @@ cdef int may_start_within(const Facts* facts, uint64_t classes) noexcept nogil:
 
 cdef int find_run(Expressions store, int node, Run* run) except -1 nogil:
     cdef const Facts* tail
+    cdef Run head
     run[0] = leading(store, node)
     if op_of(store, node) != SEQUENCE or not run.classes & byte_class(c"z"):
         return 0
-    if leading(store, head_of(store, node)).closed:
+    head = leading(store, head_of(store, node))
+    if head.closed and head.classes == run.classes:
         tail = derive(store, tail_of(store, node))
         if not may_start_within(tail, run.classes):
             run.closed, run.tail = True, tail.shortest

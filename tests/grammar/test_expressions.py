@@ -1,0 +1,77 @@
+"""The operators and shortcuts of the expression store, against Python's `re` and plain simulation."""
+
+import random
+import re
+from itertools import product
+
+import pytest
+
+from oc_backend import Limits
+from oc_backend.frontends.regex import parse
+from oc_backend.grammar import expr, languages
+
+LIMITS = Limits()
+TEXTS = ["".join(chars) for size in range(7) for chars in product("ab", repeat=size)]
+
+
+def matching(expression):
+    return [text for text in TEXTS if languages.matches(expression, text, LIMITS)]
+
+
+def counted(rng, depth):
+    if not depth:
+        return rng.choice(["a", "b", "[ab]", "ab", "b?"])
+    least = rng.randint(0, 3)
+    parts = "".join(counted(rng, rng.randrange(depth)) for _ in range(rng.randint(1, 2)))
+    return f"(?:{parts}{rng.choice(['', '', '|a', '|ba'])}){{{least},{least + rng.randint(0, 3)}}}"
+
+
+def test_nested_counts(seeds):
+    for seed in seeds(300):
+        rng = random.Random(seed)
+        pattern = rng.choice(["", "[ab]*"]) + counted(rng, 2) + counted(rng, 1)
+        assert matching(parse(pattern, LIMITS)) == list(filter(re.compile(pattern).fullmatch, TEXTS)), pattern
+
+
+def test_a_count_of_words_has_few_states():
+    states = languages.states(parse(r"(\s*\S+\s*){1,200}", LIMITS), LIMITS)
+    assert len(states) < 3 * 200
+
+
+def test_long_lists_of_words(seeds):
+    for seed in seeds(20):
+        rng = random.Random(seed)
+        pattern = rng.choice(["(?:%s)", "a*(?:%s)b?", "(?:%s){2}"]) % "|".join(rng.sample(TEXTS, 20))
+        assert matching(parse(pattern, LIMITS)) == list(filter(re.compile(pattern).fullmatch, TEXTS)), pattern
+
+
+def test_automata(seeds):
+    for seed in seeds(200):
+        rng = random.Random(seed)
+        labels = ["a", "b", "", "ab", "a*", "b?", "[^\\s\\S]"]
+        arcs = [(rng.choice([0, 2, 3]), rng.choice(labels), rng.randrange(5)) for _ in range(rng.randint(0, 8))]
+
+        def is_path(text, arcs=arcs):
+            reached = [(0, 0)]
+            for state, at in reached:
+                for label, target in [arc[1:] for arc in arcs if arc[0] == state]:
+                    ends = [end for end in range(at, len(text) + 1) if re.fullmatch(label, text[at:end])]
+                    reached += {(target, end) for end in ends}.difference(reached)
+            return (1, len(text)) in reached
+
+        expression = expr.automaton((source, parse(label, LIMITS), target) for source, label, target in arcs)
+        expected = list(filter(is_path, TEXTS[:31]))
+        assert [text for text in matching(expression) if len(text) < 5] == expected, arcs
+        assert sorted(languages.examples(expression, 99, LIMITS, most=4)) == sorted(expected), arcs
+
+
+@pytest.mark.parametrize(
+    ("expression", "pattern"),
+    [
+        (expr.sequence(expr.sealed(parse(r"a(?!b)", LIMITS)), expr.text("b")), "ab"),
+        (expr.repeat(expr.sealed(parse(r"\bab?\b", LIMITS))), "(ab?)*"),
+        (expr.sealed(expr.repeat(expr.greedy(parse("a{1,2}|b+", LIMITS)), 2, 2)), "aaa|aaaa|aa?b+|b+aa?"),
+    ],
+)
+def test_sealed_and_greedy(expression, pattern):
+    assert matching(expression) == list(filter(re.compile(pattern).fullmatch, TEXTS))
