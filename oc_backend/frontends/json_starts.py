@@ -45,9 +45,11 @@ def _language(grammar: Grammar, terminal: int) -> Expr | None:
 def check_json_starts(wiring: Wiring) -> None:
     """Follow the text after each lexeme that can hold a bracket, until its end is certain or a value starts."""
     grammar, limits = wiring.grammar, wiring.limits
+    if not _needs_memory(grammar):
+        return
     loose = {
         symbol
-        for symbol, terminal in enumerate(grammar.terminals if grammar.parts else ())
+        for symbol, terminal in enumerate(grammar.terminals)
         if isinstance(terminal.lexeme, Pattern) and _overlap(terminal.lexeme.expression, _HOLDS_OPENER, limits)
     }
     if not loose:

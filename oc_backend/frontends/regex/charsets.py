@@ -41,6 +41,12 @@ def difference(left: Ranges, right: Ranges) -> Ranges:
     return complement(union(complement(left) + right))
 
 
+def overlap(left: Iterable[tuple[int, int]], right: Iterable[tuple[int, int]]) -> bool:
+    """Whether the two sets, whose ranges may be in any order, share a member."""
+    merged = union(left)
+    return difference(merged, union(right)) != merged
+
+
 def _pairs(ends: str) -> Ranges:
     return tuple(zip(map(ord, ends[::2]), map(ord, ends[1::2]), strict=True))
 

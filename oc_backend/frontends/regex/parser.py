@@ -8,7 +8,7 @@ from typing import NamedTuple
 from oc_backend.errors import MalformedError
 from oc_backend.frontends.regex import charsets, pieces
 from oc_backend.frontends.regex.pieces import Piece
-from oc_backend.frontends.regex.scanner import Scanner
+from oc_backend.frontends.regex.scanner import Flavour, Scanner
 from oc_backend.grammar.expr import UNBOUNDED, Expr
 from oc_backend.limits import Limits
 
@@ -33,13 +33,13 @@ class _Outer(NamedTuple):
 
 
 class Parser(Scanner):
-    def __init__(self, pattern: str, ecma: bool, limits: Limits) -> None:
-        super().__init__(pattern, ecma, limits)
+    def __init__(self, pattern: str, flavour: Flavour, limits: Limits) -> None:
+        super().__init__(pattern, flavour, limits)
         self.outer: list[_Outer] = []
         self.choices: list[Piece] = []
         self.items: list[Piece] = []
         self.repeatable = False
-        self.around = pieces.ANY_TEXT if ecma else pieces.NO_TEXT
+        self.around = pieces.ANY_TEXT if self.ecma else pieces.NO_TEXT
 
     def run(self, flags: str) -> Expr:
         pattern = self.pattern
@@ -109,7 +109,8 @@ class Parser(Scanner):
         letter = self.pattern[start + 1 : start + 2]
         if letter in _ASSERTIONS:
             self.at += 2
-            if letter in "bB" and ("u" in self.flags or (self.ecma and "i" in self.flags) or self.sees(r"\{[a-z]")):
+            is_unicode = "u" in self.flags or (self.lark and "a" not in self.flags)
+            if letter in "bB" and (is_unicode or (self.ecma and "i" in self.flags) or self.sees(r"\{[a-z]")):
                 raise self.unsupported("only plain ASCII word boundaries can be enforced", start, "Write (?a:\\b)")
             self._add(_ASSERTIONS[letter], repeatable=False)
         elif isinstance(escaped := self.escape(in_class=False), int):

@@ -13,6 +13,7 @@ from oc_backend.frontends.regex.charsets import WORD, Ranges, complement
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import ANYTHING, EMPTY, UNBOUNDED, Expr
 from oc_backend.grammar.expressions import Before
+from oc_backend.grammar.operands import looks_around
 
 _DEEPEST_ANCHOR = 16  # One that lies deeper stays an assertion, which is slower and just as exact.
 
@@ -103,23 +104,32 @@ def look_behind(earlier: list[Piece], outside: Piece | None, body: Piece, negate
         before = _BEHIND[body.expression]
         earlier.append(_assertion(expr.after(_EVERY_BEFORE - before if negated else before)))
         return True
-    if body.asserts:
+    ending = _ending_in(body)
+    if ending is None:
         return False
+    reach = UNBOUNDED if body.anchored else body.most
     count = seen = 0
-    while seen < body.most and count < len(earlier) and not earlier[-1 - count].asserts:
+    while seen < reach and count < len(earlier) and not earlier[-1 - count].asserts:
         count += 1
         seen += earlier[-count].least
     cut = len(earlier) - count
     kept, covered = [], earlier[cut:]
-    if seen < body.most and not (cut and earlier[cut - 1] is START):
+    if seen < reach and not (cut and earlier[cut - 1] is START):
         if cut or outside is None:
             return False
         kept, covered = [START], [outside, *covered]
     text = sequence(covered)
-    ending = expr.sequence(ANYTHING, body.expression)
     checked = expr.both(text.expression, expr.negate(ending) if negated else ending)
     earlier[cut:] = [*kept, Piece(checked, text.least, text.most)]
     return True
+
+
+def _ending_in(body: Piece) -> Expr | None:
+    """The texts that end in the body, which may have `^` at its start. None if it has any other assertion."""
+    if not body.asserts:
+        return expr.sequence(ANYTHING, body.expression)
+    ending = between(ANYTHING, body, None)
+    return None if looks_around(ending) else ending
 
 
 def between(left: Expr | None, piece: Piece, right: Expr | None, depth: int = 0) -> Expr:

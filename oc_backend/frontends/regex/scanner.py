@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Sequence
+from enum import Enum
 
 from oc_backend.errors import MalformedError, UnsupportedError
 from oc_backend.frontends.regex import charsets
@@ -30,14 +31,26 @@ _INNER_ENDS = r"(?=[\[\]]|&&|--|~~)"
 _INNERMOST = rf"\[(?:{_MEMBER}|{_POSIX})++\]{_INNER_ENDS}"
 _INNER = rf"\[(?:{_MEMBER}|{_POSIX}|{_INNERMOST})++\]{_INNER_ENDS}"
 _NESTED = rf"\[(?:{_MEMBER}|{_POSIX}|{_INNER})++\]"
+_OPENING = r"\[\^?+\]?+"
+_BALANCED = rf"{_OPENING}(?:{_MEMBER}|{_OPENING}(?:{_MEMBER}|{_OPENING}(?:{_MEMBER})*+\])*+\])*+\]"
+
+
+class Flavour(Enum):
+    """Whose reading of a pattern wins where they differ."""
+
+    COMMON = "what Python, JavaScript and Rust agree on"
+    ECMA = "JSON Schema's"
+    LARK = "Rust's, as in llguidance"
 
 
 class Scanner:
     """A position in a pattern, with the flags in force there and the work that is left."""
 
-    def __init__(self, pattern: str, ecma: bool, limits: Limits) -> None:
+    def __init__(self, pattern: str, flavour: Flavour, limits: Limits) -> None:
         self.pattern = pattern
-        self.ecma = ecma
+        self.ecma = flavour is Flavour.ECMA
+        self.lark = flavour is Flavour.LARK
+        self.negated = False  # the class being read lists what it leaves out
         self.limits = limits
         self.at = 0
         self.flags = ""
@@ -96,7 +109,7 @@ class Scanner:
         if not (letter.isascii() and letter.isalnum()):
             return ord(letter)
         if letter in "dwsDWS":
-            members = self._shorthand(letter.lower(), start)
+            members = self._shorthand(letter.lower(), letter.isupper() != self.negated, start)
             return members if letter.islower() else complement(members)
         if letter in _CONTROLS:
             return _CONTROLS[letter]
@@ -123,12 +136,13 @@ class Scanner:
                 raise self.malformed(f"no character is called {name[1]!r}", start) from None
         raise self.malformed(f"unknown escape \\{letter}", start, "Write \\\\ for a backslash")
 
-    def _shorthand(self, letter: str, start: int) -> Ranges:
+    def _shorthand(self, letter: str, left_out: bool, start: int) -> Ranges:
+        """The set of `\\d`, `\\s` or `\\w`. In Lark, `\\d` takes ASCII digits, but leaves out any script's."""
         if letter == "s":
             if "a" in self.flags:
                 return charsets.POSIX["space"]
             return charsets.ECMA_SPACE if self.ecma else charsets.SPACE
-        if "u" in self.flags:
+        if "u" in self.flags or (self.lark and "a" not in self.flags and (letter == "w" or left_out)):
             return self._look_up("Nd" if letter == "d" else "Word", start)
         members = charsets.POSIX["digit"] if letter == "d" else charsets.WORD
         return self.cased(members) if self.ecma and "i" in self.flags else members
@@ -170,11 +184,13 @@ class Scanner:
         """The class that opens here.
 
         To Python and JavaScript an inner `[` is a character, and to Rust it opens a class. It opens one here if the
-        brackets then balance, at most three deep, and each inner class is followed by a bracket or an operator.
+        brackets then balance, at most three deep, and each inner class is followed by a bracket or an operator. In Lark
+        it is enough that they balance.
         """
         pattern, start = self.pattern, self.at
         self.at += 1
         negated = self.take("^")
+        self.negated ^= negated
         members: list[tuple[int, int]] = []
         sets: list[tuple[int, int]] = []  # Their other cases are in them already.
         left: Ranges = ()
@@ -193,12 +209,14 @@ class Scanner:
                 operator, members, sets = pattern[self.at], [], []
                 self.at += 2
                 continue
+            if self.ecma and pattern.startswith("[:", self.at):
+                self._refuse_posix()
             if not self.ecma and pattern.startswith("[", self.at):
                 if posix := self.read(_POSIX):
                     sets += self._posix(posix)
                     continue
                 if nests is None:
-                    nests = bool(self.sees(_NESTED, start - self.at))
+                    nests = bool(self.sees(_BALANCED if self.lark else _NESTED, start - self.at))
                 if nests:
                     sets += self.bracketed(nests)
                     continue
@@ -206,7 +224,14 @@ class Scanner:
                     raise self.unsupported("cannot tell where the inner class ends", self.at, "Escape its brackets")
             self._member(start, members, sets)
         whole = self._combine(left, operator, members, sets)
+        self.negated ^= negated
         return complement(whole) if negated else whole
+
+    def _refuse_posix(self) -> None:
+        found = self.sees(_POSIX)
+        if found and found[2] in charsets.POSIX:
+            detail = f"some validators read {found[0]} as a POSIX class, and others as the characters that spell it"
+            raise self.unsupported(detail, self.at, "Write its members, as in [A-Za-z] or \\p{L}")
 
     def _at_operator(self) -> bool:
         if self.ecma or not self.pattern.startswith(_OPERATORS, self.at):
@@ -214,6 +239,8 @@ class Scanner:
         if self.sees(_OPERAND, 2):
             return True
         if self.sees(r"(?:&&|--|~~)\w"):
+            if self.lark:
+                return True
             hint = "Put the right side of a set operation in brackets, or escape the characters"
             raise self.unsupported("dialects disagree on whether this is a set operation", self.at, hint)
         return False

@@ -229,3 +229,15 @@ def test_a_long_window_is_matched_lazily():
     start = "".join(random.Random(0).choices("ab", k=4000))
     assert matches(expression, start + "a" + "b" * 30, LIMITS)
     assert not matches(expression, start + "b" + "a" * 30, LIMITS)
+
+
+@pytest.mark.parametrize("pattern", ["[[:alpha:]]+", "^[a[:^digit:]]$"])
+def test_a_posix_class_in_a_schema_is_refused(pattern):
+    with pytest.raises(UnsupportedError, match=r"\[:.*:\] as a POSIX class"):
+        parse_ecma(pattern, LIMITS)
+
+
+@pytest.mark.parametrize("pattern", ["(?<=^|-)a", "(?<!^|-)a", "[a-]*(?<=^|a-)B$", "B|(?<=-|^a)a", "(?<=^a)B"])
+def test_a_lookbehind_may_start_at_the_start(pattern):
+    search = regex.compile(pattern.replace("$", r"\Z")).search
+    assert matching(parse_ecma(pattern, LIMITS)) == list(filter(search, TEXTS))
