@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from oc_backend.errors import ConstraintError
 from oc_backend.grammar import languages
-from oc_backend.grammar.terminals import Echo, Encoding, Imported, Lexeme, Pattern, TokenSet, Words
+from oc_backend.grammar.terminals import Echo, Encoding, Imported, Lexeme, Pattern, Substring, TokenSet, Words
 from oc_backend.limits import Limits
 
 
 def describe(lexeme: Lexeme) -> str:
     if isinstance(lexeme, Imported):
         return "an imported string"
+    if isinstance(lexeme, Substring):
+        return "a substring"
     if isinstance(lexeme, Echo):
         return f"the value of {lexeme.key!r}"
     if isinstance(lexeme, TokenSet):

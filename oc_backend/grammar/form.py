@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from oc_backend.grammar.expr import UNBOUNDED, Expr
 from oc_backend.grammar.objects import ObjectTable
-from oc_backend.grammar.terminals import Encoding, Lexeme, Pattern, Terminal, TokenSet, Words
+from oc_backend.grammar.terminals import Encoding, Lexeme, Pattern, Substring, Terminal, TokenSet, Words
 
 SKIP = -1
 
@@ -107,8 +107,8 @@ class Grammar:
     def words(self, strings: Iterable[str], roles: int = 0) -> int:
         return self.shared_terminal(Words(strings), roles)
 
-    def tokens(self, tokens: Iterable[int | str], exclude: bool = False) -> int:
-        return self.shared_terminal(TokenSet(tokens, exclude))
+    def tokens(self, tokens: Iterable[int | str], exclude: bool = False, specials: bool = False) -> int:
+        return self.shared_terminal(TokenSet(tokens, exclude, specials))
 
     def pieces(self) -> list[Grammar]:
         """This grammar and all that it embeds, each once."""
@@ -131,4 +131,6 @@ class Grammar:
                     total += len(lexeme.expression)
                 elif isinstance(lexeme, Words):
                     total += 60 * len(lexeme.strings) + sum(map(len, lexeme.strings))
+                elif isinstance(lexeme, Substring):  # with its index
+                    total += 8 * sum(map(len, [lexeme.chunks] if isinstance(lexeme.chunks, str) else lexeme.chunks))
         return total

@@ -24,6 +24,7 @@ cpdef enum Role:  # bits that say what a terminal's text is to the rest of the c
     BEFORE_EXHAUSTIBLE = 16  # leads to a value or key under a rule, whose choices can be used up
     ENDLESS_KEY = 32  # an undeclared key, whose every prefix can go on endlessly; it must be new to its object
     EXHAUSTIBLE_KEY = 64  # any other undeclared key
+    LONGEST = 128  # a UTF-8 pattern that may not end before a byte on which its expression could go on
 
 
 cdef class Lexeme:
@@ -49,6 +50,13 @@ cdef class Words(Lexeme):
 cdef class TokenSet(Lexeme):
     cdef readonly tuple tokens
     cdef readonly bint exclude
+    cdef readonly bint specials
+
+
+@cython.final
+cdef class Substring(Lexeme):
+    cdef readonly object chunks
+    cdef object index  # the core's, kept here so that it outlives a generation of tables
 
 
 @cython.final

@@ -27,6 +27,7 @@ class Role(IntEnum):
     BEFORE_EXHAUSTIBLE = 16
     ENDLESS_KEY = 32
     EXHAUSTIBLE_KEY = 64
+    LONGEST = 128
 
 @disjoint_base
 class Lexeme: ...
@@ -53,11 +54,19 @@ class Words(Lexeme):
 
 @final
 class TokenSet(Lexeme):
-    def __new__(cls, tokens: Iterable[int | str], exclude: bool = False) -> TokenSet: ...
+    def __new__(cls, tokens: Iterable[int | str], exclude: bool = False, specials: bool = False) -> TokenSet: ...
     @property
     def tokens(self) -> tuple[int | str, ...]: ...
     @property
     def exclude(self) -> bool: ...
+    @property
+    def specials(self) -> bool: ...
+
+@final
+class Substring(Lexeme):
+    def __new__(cls, chunks: Iterable[str]) -> Substring: ...
+    @property
+    def chunks(self) -> str | tuple[str, ...]: ...
 
 @final
 class Imported(Lexeme):

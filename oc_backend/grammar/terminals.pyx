@@ -47,11 +47,23 @@ cdef class Words(Lexeme):
 
 @cython.final
 cdef class TokenSet(Lexeme):
-    """One token, given by id or by spelling; with `exclude`, any text token but these and the stop tokens."""
+    """One token, given by id or by spelling. Those given are then not text anywhere in the grammar.
 
-    def __cinit__(self, tokens, bint exclude=False):
-        self.tokens, self.exclude = tuple(tokens), exclude
-        self.fields = (self.tokens, exclude)
+    With `exclude`, it is any text token but these and the stop tokens; with `specials` as well, any token but those.
+    """
+
+    def __cinit__(self, tokens, bint exclude=False, bint specials=False):
+        self.tokens, self.exclude, self.specials = tuple(tokens), exclude, specials
+        self.fields = (self.tokens, exclude, specials)
+
+
+@cython.final
+cdef class Substring(Lexeme):
+    """Any run of consecutive chunks, the empty one included. One string as `chunks` stands for its characters."""
+
+    def __cinit__(self, chunks):
+        self.chunks = chunks if isinstance(chunks, str) else tuple(chunks)
+        self.fields = (self.chunks,)
 
 
 @cython.final

@@ -137,11 +137,9 @@ def test_other_misuse_raises(compiler):
     for call in [*calls, oc.Compiler().regex("a").guide]:
         with pytest.raises(ValueError):
             call()
-    for call in (lambda: guide.advance(97.0), oc.Guide):
+    for call in (lambda: guide.advance(97.0), oc.Guide, lambda: oc.Guide.__new__(oc.Guide)):
         with pytest.raises(TypeError):
             call()
-    with pytest.raises(RuntimeError):
-        oc.Guide.__new__(oc.Guide).reset()
 
 
 def test_the_recognizer_and_its_checkpoints():

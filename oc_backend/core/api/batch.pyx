@@ -35,19 +35,19 @@ cdef struct Job:
 cdef int run(Guide guide, Job* job, const int* drafts, const Py_buffer* view, Py_ssize_t first_row) except -1 nogil:
     """Write the guide's rows from `job.row` on, and leave `job.row` at the first that allows everything."""
     while True:
-        write_plan(guide.make_plan(), row_at(view, first_row + job.row), guide.words)
+        write_plan(guide.output.make_plan(), row_at(view, first_row + job.row), guide.words)
         job.row += 1
-        if job.row > job.draft_count or drafts[job.row - 1] < 0 or guide.planner.is_stop(drafts[job.row - 1]):
+        if job.row > job.draft_count or drafts[job.row - 1] < 0 or guide.output.planner.is_stop(drafts[job.row - 1]):
             break
-        if not guide.take(drafts[job.row - 1]):
+        if not guide.output.take(drafts[job.row - 1]):
             break
-    guide.rewind(job.token_count)
+    guide.output.rewind(job.token_count)
     return 0
 
 
 @cython.final
 cdef class Batch:
-    cdef list guides  # They stay alive whatever happens to the caller's list.
+    cdef list guides  # the owners of the jobs' pointers
     cdef vector[Job] jobs
     cdef vector[int] drafts
     cdef Py_buffer view
@@ -64,8 +64,8 @@ cdef class Batch:
         """A guide failed at its row `job.row`. That counts now if no draft led there, and else once they are taken."""
         cdef Job* job = &self.jobs[number]
         cdef Guide guide = <Guide>job.guide
-        guide.rewind(job.token_count)
-        write_plan(guide.planner.plan_stops(), row_at(&self.view, number * self.stride + job.row), guide.words)
+        guide.output.rewind(job.token_count)
+        write_plan(guide.output.planner.plan_stops(), row_at(&self.view, number * self.stride + job.row), guide.words)
         if job.row:
             guide.failed_draft_at = job.token_count + job.row - job.skipped
         else:
@@ -108,9 +108,13 @@ cdef class Batch:
                 raise ValueError(f"the bitmask must have {guide.words} words in a row, not {self.view.shape[1]}")
             guide.enter()
             self.guides.append(guide)
-            job.guide, job.token_count, guide.failed_draft_at = <PyObject*>guide, guide.tokens.size(), -1
+            job.guide, job.token_count, guide.failed_draft_at = <PyObject*>guide, guide.output.tokens.size(), -1
         self.jobs.push_back(job)
         return 0
+
+
+cdef tuple copied(entries):
+    return None if entries is None else tuple(entries)
 
 
 def fill_bitmasks(guides, bitmask, drafts=None, *, starts=None, threads=None):
@@ -121,8 +125,11 @@ def fill_bitmasks(guides, bitmask, drafts=None, *, starts=None, threads=None):
     its first `starts[g]` drafts and rows, as when reasoning ends among the drafts. `threads` caps the threads used.
     """
     cdef Batch batch = Batch()
-    cdef Py_ssize_t count = len(guides), rows, i
+    cdef Py_ssize_t count, rows, i
     cdef Job job
+    # Copies, since reading a token may run code that changes the caller's lists.
+    guides, drafts, starts = tuple(guides), copied(drafts), copied(starts)
+    count = len(guides)
     for name, given in (("drafts", drafts), ("starts", starts)):
         if given is not None and len(given) != count:
             raise ValueError(f"there are {count} guides, but {name} has {len(given)} entries")
@@ -142,7 +149,7 @@ def fill_bitmasks(guides, bitmask, drafts=None, *, starts=None, threads=None):
     finally:
         for job in batch.jobs:
             if job.guide:
-                (<Guide>job.guide).rewind(job.token_count)
+                (<Guide>job.guide).output.rewind(job.token_count)
                 (<Guide>job.guide).busy = False
         PyBuffer_Release(&batch.view)
 
@@ -152,6 +159,7 @@ def advance_guides(guides, tokens):
     cdef vector[int] numbers
     cdef list entered = []
     cdef Guide guide
+    guides, tokens = tuple(guides), tuple(tokens)
     if len(guides) != len(tokens):
         raise ValueError(f"there are {len(guides)} guides, but {len(tokens)} tokens")
     try:

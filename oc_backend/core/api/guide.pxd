@@ -1,20 +1,14 @@
 cimport cython
-from libcpp.vector cimport vector
 
-from oc_backend.core.masking.plan cimport Plan
-from oc_backend.core.masking.planner cimport Planner
-from oc_backend.core.masking.reader cimport Reader
+from oc_backend.core.masking.output cimport Output
 
 
 @cython.final
 cdef class Guide:
     cdef object __weakref__
     cdef object load  # gives the constraint's program in the newest generation of tables
-    cdef Reader reader  # it has one save point for each token
-    cdef Planner planner
-    cdef vector[int] tokens
-    cdef size_t finished_at  # how many tokens there were with the first stop token, or 0
-    cdef Py_ssize_t failed_draft_at  # how many there are where a draft's row failed, or -1
+    cdef Output output
+    cdef Py_ssize_t failed_draft_at  # how many tokens there are where a draft's row failed, or -1
     cdef size_t move_at  # the size of the tables at which it leaves them for newer ones
     cdef int size  # of the vocabulary
     cdef int words  # in a row
@@ -23,8 +17,5 @@ cdef class Guide:
 
     cdef int enter(self) except -1
     cdef int token_id(self, token) except -1
-    cdef int take(self, int token) except -1 nogil
-    cdef Plan* make_plan(self) except NULL nogil
-    cdef void rewind(self, size_t count) noexcept nogil
     cdef int fail(self, error) except -1
     cdef int commit(self, int token) except -1

@@ -4,14 +4,14 @@ cimport cython
 from cpython.buffer cimport PyBuffer_Release
 from cpython.number cimport PyNumber_Index
 from libc.stdint cimport uint32_t
+from libcpp.vector cimport vector
 
 from oc_backend.core.api.rows cimport open_rows, row_at
 from oc_backend.core.masking.plan cimport write_plan
 from oc_backend.core.masking.probing cimport explain, forced_bytes
 from oc_backend.core.masking.program cimport Program
-from oc_backend.core.masking.reader cimport save, unwind
-from oc_backend.core.tokens.trie cimport is_text
-from oc_backend.support.locks cimport acquire
+from oc_backend.core.masking.reader cimport Reader
+from oc_backend.core.tokens.trie cimport Tokens, is_text
 
 from oc_backend.errors import ConstraintError
 from oc_backend.core.masking.refusal import Refusal
@@ -19,46 +19,49 @@ from oc_backend.core.masking.refusal import Refusal
 cdef size_t LEAST_GROWTH = 16 << 20  # of the tables, before a guide replays its tokens to leave them
 
 
-cdef int attach(Guide self, Reader reader, stops) except -1:
-    cdef size_t budget = reader.program.limits.table_bytes
-    self.reader, self.planner = reader, Planner(reader, stops)
-    self.move_at = 2 * max(budget, reader.program.tables.size()) + LEAST_GROWTH
+cdef int checked_id(token, int size) except -1:
+    token = PyNumber_Index(token)
+    if not 0 <= token < size:
+        raise ValueError(f"there is no token {token}: ids run from 0 to {size - 1}")
+    return token
+
+
+cdef int attach(Guide self, Output output) except -1:
+    cdef Program program = output.reader.program
+    cdef size_t budget = program.limits.table_bytes
+    self.output, self.size, self.words = output, program.tables.tokens.size, program.tables.tokens.words
+    self.move_at = 2 * max(budget, program.tables.size()) + LEAST_GROWTH
     return 0
 
 
-cdef int move(Guide self) except -1:
-    """Replay the tokens on the newest tables, so that a long output cannot pin and grow old ones without end."""
-    cdef vector[int] tokens = self.tokens
-    cdef int token
-    attach(self, Reader(self.load()), self.planner.stops)
-    self.tokens.clear()
-    self.finished_at = 0
+cdef int start_over(Guide self, size_t count) except -1:
+    """Read the first `count` tokens again, on the newest tables."""
+    cdef Output old = self.output, new = Output(Reader(self.load()), old.planner.stops)
     with nogil:
-        for token in tokens:
-            self.take(token)
-    return 0
+        new.replay(old.tokens.data(), count)
+    new.failed = old.failed
+    return attach(self, new)
 
 
 cdef int fill(Guide self, uint32_t* row) except -1:
     try:
-        write_plan(self.make_plan(), row, self.words)
+        write_plan(self.output.make_plan(), row, self.words)
     except ConstraintError as error:
         self.fail(error)
-        write_plan(self.planner.plan_stops(), row, self.words)
+        write_plan(self.output.make_plan(), row, self.words)
     return 0
 
 
 def start(load, stop_ids):
     """A guide at the start of a constraint."""
-    cdef Guide guide = Guide.__new__(Guide)
     cdef Program program = load()
-    tokens = program.tables.tokens
-    guide.load, guide.size, guide.words = load, tokens.size, tokens.words
-    guide.failed_draft_at = -1
-    stops = tokens.vocabulary.eos_ids if stop_ids is None else [guide.token_id(token) for token in stop_ids]
+    cdef Tokens tokens = program.tables.tokens
+    cdef Guide guide
+    stops = tokens.vocabulary.eos_ids if stop_ids is None else [checked_id(token, tokens.size) for token in stop_ids]
     if not stops:
         raise ValueError("stop_ids is empty, so the output could never end")
-    attach(guide, Reader(program), stops)
+    guide = Guide.__new__(Guide, Output(Reader(program), stops))
+    guide.load, guide.failed_draft_at = load, -1
     return guide
 
 
@@ -66,73 +69,42 @@ def start(load, stop_ids):
 cdef class Guide:
     """Follows one output, token by token. Get one from `Constraint.guide()`, and use it on one thread at a time."""
 
-    def __init__(self):
+    def __cinit__(self, Output output not None):
+        attach(self, output)
+
+    def __init__(self, *arguments):
         raise TypeError("get a guide from Constraint.guide()")
 
     cdef int enter(self) except -1:
         """Claim the guide for one call. The caller clears `busy`."""
-        if self.busy or self.reader is None:
+        if self.busy:
             raise RuntimeError("the guide is in use: on another thread, or twice in one batch")
-        if self.reader.program.tables.size() > self.move_at and self.error is None:
-            self.busy = True
-            try:
-                move(self)
-            finally:
-                self.busy = False
         self.busy = True
+        try:
+            if self.output.reader.program.tables.size() > self.move_at:  # A long output must not pin old tables.
+                start_over(self, self.output.tokens.size())
+            self.output.forget_history()
+        except BaseException:
+            self.busy = False
+            raise
         return 0
 
     cdef int token_id(self, token) except -1:
-        token = PyNumber_Index(token)
-        if not 0 <= token < self.size:
-            raise ValueError(f"there is no token {token}: ids run from 0 to {self.size - 1}")
-        return token
-
-    cdef int take(self, int token) except -1 nogil:
-        """Commit the token if it is allowed. After an error, `rewind`."""
-        cdef bint allowed, stops = self.planner.is_stop(token)
-        if self.error is not None or (self.finished_at and not stops):
-            return False
-        self.reader.work = 0
-        save(self.reader)
-        acquire(&self.reader.program.lock)
-        try:
-            allowed = self.finished_at or self.planner.read(token)
-        finally:
-            self.reader.program.lock.unlock()
-        if not allowed:
-            unwind(self.reader, self.tokens.size())
-            return False
-        self.tokens.push_back(token)
-        if stops and not self.finished_at:
-            self.finished_at = self.tokens.size()
-        return True
-
-    cdef Plan* make_plan(self) except NULL nogil:
-        """The plan of its mask, which is good until the next one. After an error, `rewind`."""
-        if self.finished_at or self.error is not None:
-            return self.planner.plan_stops()
-        return self.planner.make_plan()
-
-    cdef void rewind(self, size_t count) noexcept nogil:
-        """Keep only the first `count` tokens."""
-        unwind(self.reader, count)
-        self.tokens.erase(self.tokens.begin() + count, self.tokens.end())
-        if self.finished_at > count:
-            self.finished_at = 0
+        return checked_id(token, self.size)
 
     cdef int fail(self, error) except -1:
-        self.rewind(self.tokens.size())
-        self.error = error.with_traceback(None)
+        self.output.rewind(self.output.tokens.size())
+        self.error, self.output.failed = error.with_traceback(None), True
         return 0
 
     cdef int commit(self, int token) except -1:
         cdef vector[uint32_t] row
-        if self.failed_draft_at == <Py_ssize_t>self.tokens.size():  # The token may have been drawn from that row.
+        if self.failed_draft_at == <Py_ssize_t>self.output.tokens.size():
+            # The token may have been drawn from that draft's row, which did not show the failure.
             row.resize(self.words)
             fill(self, row.data())
         try:
-            return self.take(token)
+            return self.output.take(token)
         except ConstraintError as error:
             self.fail(error)
             return False
@@ -172,69 +144,73 @@ cdef class Guide:
     def validate(self, tokens):
         """How many leading tokens would be accepted. A `-1` ends the list."""
         cdef vector[int] numbers = [-1 if token == -1 else self.token_id(token) for token in tokens]
-        cdef size_t count = self.tokens.size(), accepted = 0
+        cdef size_t count = self.output.tokens.size(), accepted = 0
         self.enter()
         try:
-            while accepted < numbers.size() and numbers[accepted] >= 0 and self.take(numbers[accepted]):
+            while accepted < numbers.size() and numbers[accepted] >= 0 and self.output.take(numbers[accepted]):
                 accepted += 1
         except ConstraintError:
             pass
         finally:
-            self.rewind(count)
+            self.output.rewind(count)
             self.busy = False
         return accepted
 
     def rollback(self, Py_ssize_t count=1):
         """Take back the last `count` tokens, and any failure that came after them."""
-        if not 0 <= count <= <Py_ssize_t>self.tokens.size():
-            raise ValueError(f"cannot roll back {count} tokens: the guide has {self.tokens.size()}")
+        if not 0 <= count <= <Py_ssize_t>self.output.tokens.size():
+            raise ValueError(f"cannot roll back {count} tokens: the guide has {self.output.tokens.size()}")
         self.enter()
-        if count:
-            self.rewind(self.tokens.size() - count)
-            self.error = None
-        self.busy = False
+        try:
+            if count:
+                self.error, self.output.failed = None, False
+            if self.output.tokens.size() - count < self.output.forgotten:
+                start_over(self, self.output.tokens.size() - count)
+            else:
+                self.output.rewind(self.output.tokens.size() - count)
+        finally:
+            self.busy = False
 
     def reset(self):
-        self.rollback(self.tokens.size())
-        self.error = None
+        self.rollback(self.output.tokens.size())
+        self.error, self.output.failed = None, False
 
     def fork(self):
         """An independent guide at the same place, with the same history."""
-        cdef Guide twin = Guide.__new__(Guide)
+        cdef Guide twin
         self.enter()
         try:
-            attach(twin, self.reader.copy(), self.planner.stops)
+            twin = Guide.__new__(Guide, self.output.copy())
         finally:
             self.busy = False
-        twin.load, twin.size, twin.words, twin.error = self.load, self.size, self.words, self.error
-        twin.tokens, twin.finished_at, twin.failed_draft_at = self.tokens, self.finished_at, self.failed_draft_at
+        twin.load, twin.error, twin.failed_draft_at = self.load, self.error, self.failed_draft_at
         return twin
 
     def is_accepting(self):
         """Whether a stop token is allowed now."""
-        cdef size_t count = self.tokens.size()
+        cdef size_t count = self.output.tokens.size()
         cdef int stop
         self.enter()
         try:
-            for stop in self.planner.stops:
-                if self.take(stop):
+            for stop in self.output.planner.stops:
+                if self.output.take(stop):
                     return True
         except ConstraintError:
             pass
         finally:
-            self.rewind(count)
+            self.output.rewind(count)
             self.busy = False
         return False
 
     def is_finished(self):
         """Whether a stop token has been committed."""
-        return self.finished_at != 0
+        return self.output.finished_at != 0
 
     def forced_bytes(self):
         """What every completion starts with, up to a mebibyte."""
         self.enter()
         try:
-            return b"" if self.finished_at or self.error is not None else forced_bytes(self.reader)
+            return b"" if self.output.finished_at or self.error is not None else forced_bytes(self.output.reader)
         finally:
             self.busy = False
 
@@ -243,30 +219,31 @@ cdef class Guide:
         cdef int number = self.token_id(token)
         if self.validate((number,)):
             return None
-        if self.error is not None or self.finished_at:
+        if self.error is not None or self.output.finished_at:
             return Refusal("finished" if self.error is None else "failed")
-        tokens = self.reader.program.tables.tokens
-        if not self.planner.is_stop(number) and not is_text(tokens, number):
+        tokens = self.output.reader.program.tables.tokens
+        if not self.output.planner.is_stop(number) and not is_text(tokens, number):
             return Refusal("special")
         self.enter()
         try:
-            return explain(self.reader, None if self.planner.is_stop(number) else tokens.vocabulary.tokens[number])
+            text = None if self.output.planner.is_stop(number) else tokens.vocabulary.tokens[number]
+            return explain(self.output.reader, text)
         finally:
             self.busy = False
 
     @property
     def token_count(self):
         """How many tokens have been committed."""
-        return self.tokens.size()
+        return self.output.tokens.size()
 
     @property
     def stop_ids(self):
-        return tuple(self.planner.stops)
+        return tuple(self.output.planner.stops)
 
     @property
     def vocabulary_size(self):
         return self.size
 
     def __repr__(self):
-        state = "failed" if self.error is not None else "finished" if self.finished_at else "running"
-        return f"<Guide, {state}, {self.tokens.size()} tokens>"
+        state = "failed" if self.error is not None else "finished" if self.output.finished_at else "running"
+        return f"<Guide, {state}, {self.output.tokens.size()} tokens>"

@@ -128,8 +128,8 @@ cdef class Matrix:
             self.dtype = dtype_of(source)
             shape = source.shape
         elif PyObject_CheckBuffer(source):
-            PyObject_GetBuffer(source, &self.buffer, PyBUF_RECORDS_RO)
-            self.dtype = BUFFER_DTYPES.get((<bytes>self.buffer.format, self.buffer.itemsize))
+            PyObject_GetBuffer(memoryview(source), &self.buffer, PyBUF_RECORDS_RO)
+            self.dtype = BUFFER_DTYPES.get(((<bytes>self.buffer.format).removeprefix(b"<"), self.buffer.itemsize))
             shape = [self.buffer.shape[axis] for axis in range(self.buffer.ndim)]
         else:
             raise TypeError(f"{name} must be a NumPy array or a torch tensor, not {type(source).__name__}")

@@ -39,6 +39,8 @@ cdef class Recognizer:
     cdef int enter(self) except -1:
         if self.busy:
             raise RuntimeError("the recognizer is in use on another thread")
+        if self.reader.program.tables.abandoned:
+            raise RuntimeError("the process was forked while its constraint was in use; get a new recognizer")
         self.busy = True
         return 0
 

@@ -28,6 +28,9 @@ cdef int open_rows(bitmask, int words, Py_buffer* view) except -1:
             raise TypeError(f"the bitmask must be a NumPy array or a CPU tensor, not this {type(bitmask).__name__}")
         bitmask = bitmask.numpy()
     PyObject_GetBuffer(bitmask, view, PyBUF_RECORDS_RO)
+    if view.ndim and not view.strides:  # ctypes leaves them out, and a memoryview fills them in.
+        PyBuffer_Release(view)
+        PyObject_GetBuffer(memoryview(bitmask), view, PyBUF_RECORDS_RO)
     try:
         return check(view, words)
     except BaseException:

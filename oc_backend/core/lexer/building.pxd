@@ -7,11 +7,18 @@ from oc_backend.core.lexer.table cimport Need, Table, TableKey
 from oc_backend.core.tokens.slices cimport Slice, Slices
 from oc_backend.core.tokens.trie cimport Entry, Node, Tokens
 from oc_backend.support.arena cimport Arena
+from oc_backend.support.bytesets cimport ByteSet
 from oc_backend.support.interner cimport Interner
+from oc_backend.support.locks cimport SharedMemo
 
 cdef enum:
     INEXHAUSTIBLE_BITS = 32  # no side memory holds 2 ** 32 values
     INEXHAUSTIBLE_CHARS = 8  # of a slice, which has the 20 last letters at least
+
+
+cdef struct CopyKey:
+    const Node* node
+    ByteSet barred
 
 
 @cython.final
@@ -23,6 +30,7 @@ cdef class TableBuilder:
     cdef Arena arena  # owns the tables, and the tries of their exits
     cdef Interner remainder_keys
     cdef vector[Node*] remainders
+    cdef SharedMemo copies  # of nodes less some children
 
     # The table being built.
     cdef TableKey key
@@ -38,5 +46,6 @@ cdef class TableBuilder:
     cdef vector[int] ends  # the depths at which the lexeme could have ended on the way to the current node
 
     cdef Slice* slice_for(self, const TableKey* key) except? NULL nogil
+    cdef Node* without(self, const Node* node, const ByteSet* barred) except NULL nogil
     cdef Table* build(self, const TableKey* key) except NULL nogil
     cdef Table* shorten(self, const Table* measured, int most) except NULL nogil

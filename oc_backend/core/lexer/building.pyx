@@ -16,15 +16,18 @@ from oc_backend.core.lexer.runs cimport Run
 from oc_backend.core.lexer.table cimport Exit
 from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, pack, set_bit, unpack
 from oc_backend.core.tokens.slices cimport SliceKey, is_covered
-from oc_backend.core.tokens.trie cimport byte_class, child_of, first_bytes, is_within, labels_of, last_bytes
+from oc_backend.core.tokens.trie cimport (
+    byte_class, child_of, copy_without, first_bytes, is_within, labels_of, last_bytes,
+)
 from oc_backend.core.tokens.utf8 cimport count_chars
 from oc_backend.grammar.facts cimport Facts
 from oc_backend.grammar.lengths cimport fits
 from oc_backend.grammar.terminals cimport UTF8
 from oc_backend.support.arena cimport allocate, keep
-from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, has_byte, next_byte
+from oc_backend.support.bytesets cimport NO_BYTE, has_byte, next_byte
 from oc_backend.support.integers cimport UNBOUNDED, mix
 from oc_backend.support.interner cimport find, intern
+from oc_backend.support.locks cimport recall, remember
 
 cdef enum:
     MOST_LETTERS = 12  # in a subtree that `takes_letters` may vouch for
@@ -40,6 +43,11 @@ cdef struct Spot:
     int least
     int most
     int chars  # code points started since the walk began
+
+
+cdef inline bint is_space(TableBuilder self, const Node* node) noexcept nogil:
+    """Whether it is that child of the root, or of a copy of the root."""
+    return self.space and node.children == self.space.children
 
 
 cdef int shortest_rest(const PatternState* state, int least) noexcept nogil:
@@ -203,7 +211,7 @@ cdef inline int enter(TableBuilder self, Node* child, const Spot* spot) except -
     if spot.state.phase == AT_CHAR:
         if is_all_inside(self, child, spot, onward):
             return take(self, child, child.total, spot)
-        if child == self.space:
+        if is_space(self, child):
             slice_after_space(self, spot, onward)
     if child.own:
         take(self, child, child.own, spot)
@@ -216,23 +224,25 @@ cdef int walk(TableBuilder self, Node* node, const Spot* spot, const Transitions
     cdef size_t leaving = self.leaving.size()
     cdef bint may_end = spot.state.accepting and not spot.least and not first, ends_here, goes_on
     cdef const Slice* covering = NULL
+    cdef PatternState* target
     cdef Spot after
     cdef int i
-    if node == self.space:
+    if is_space(self, node):
         covering = self.space_slice
     elif node == self.tokens.root:
         covering = self.root_slice
     if may_end and node.total > MANY_LEAVERS and count_leavers(self, node, onward) > MANY_LEAVERS:
-        self.exits.push_back(node)
+        self.exits.push_back(self.without(node, &onward.bytes_) if self.key.longest else node)
         self.table.exit_need, may_end = max(self.table.exit_need, spot.chars), False
     for i in range(node.count):
         if covering and is_covered(covering, labels[i]):
             continue
-        after = Spot(target_of(onward, labels[i]), spot.least, spot.most, spot.chars)
+        target = target_of(onward, labels[i])
+        after = Spot(target, spot.least, spot.most, spot.chars)
         goes_on = after.state and count_down(spot.state, after.state, &after.least, &after.most)
         if goes_on and first and self.key.stays_open:
             goes_on = after.state.phase != AFTER_QUOTE
-        ends_here = may_end and has_byte(self.key.follow, labels[i])
+        ends_here = may_end and has_byte(self.key.follow, labels[i]) and not (self.key.longest and target)
         if ends_here:
             self.ends.push_back(node.depth)
         if goes_on:
@@ -341,6 +351,14 @@ cdef class TableBuilder:
             if may_follow(key.state, key.follow, run.classes):
                 return NULL  # A longer token could go on in the next lexeme.
         return slice_at(self, key.state, key.node, key.follow)
+
+    cdef Node* without(self, const Node* node, const ByteSet* barred) except NULL nogil:
+        cdef CopyKey key = CopyKey(node, barred[0])
+        cdef Node* copy = <Node*>recall(&self.copies, &key, sizeof(key))
+        if not copy:
+            copy = copy_without(&self.arena, node, barred)
+            remember(&self.copies, &key, sizeof(key), copy)
+        return copy
 
     cdef Table* build(self, const TableKey* key) except NULL nogil:
         cdef Table* table = <Table*>allocate(&self.arena, sizeof(Table))

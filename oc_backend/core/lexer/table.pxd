@@ -3,7 +3,7 @@
 # Each token below a node of a token trie either stays *inside* the lexeme, *leaves* it with some bytes still to be
 # read by what comes next, or is refused. A table lists the first sort, and holds tries of what the second have left.
 
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint16_t, uint32_t, uint8_t
 
 from oc_backend.core.lexer.lexemes cimport PatternState
 from oc_backend.core.tokens.parts cimport Part
@@ -19,7 +19,8 @@ cdef struct TableKey:
     int least  # bounds on the code points still to come
     int most
     int free_need  # if not 0, the table is *measured*: it lists each token that needs more code points than this
-    uint16_t stays_open  # the string may not end where it stands
+    uint8_t longest  # it ends only before a byte on which it cannot go on
+    uint8_t stays_open  # the string may not end where it stands
     uint16_t sorts  # `inside` is split by what a rule could do to its tokens
 
 

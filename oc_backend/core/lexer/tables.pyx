@@ -7,15 +7,20 @@ a table that exists never waits for a build.
 cimport cython
 from cpython.pystate cimport PyThreadState
 
-from oc_backend.core.lexer.building cimport INEXHAUSTIBLE_BITS, INEXHAUSTIBLE_CHARS
+from oc_backend.core.lexer.building cimport INEXHAUSTIBLE_BITS, INEXHAUSTIBLE_CHARS, CopyKey
 from oc_backend.core.lexer.lexemes cimport transitions_of
 from oc_backend.support.bytesets cimport fill_bytes
 from oc_backend.support.integers cimport UNBOUNDED
 from oc_backend.support.interner cimport interner_bytes
 from oc_backend.support.locks cimport (
-    ACQUIRE, RELAXED, RELEASE, acquire, assert_held, atomic_load, atomic_store, load_size, recall, release_gil,
+    ACQUIRE, RELAXED, RELEASE, acquire, assert_held, atomic_load, atomic_store, is_held, load_size, recall, release_gil,
     remember, retake_gil, store_size,
 )
+
+import os
+from weakref import WeakSet
+
+cdef object all_tables = WeakSet()
 
 
 cdef inline int bucket_for(int most) noexcept nogil:
@@ -23,33 +28,36 @@ cdef inline int bucket_for(int most) noexcept nogil:
     return 12 if most < 32 else 32 if most < 96 else 96
 
 
-cdef Table* make(Tables self, const TableKey* key, const Table* measured) except NULL nogil:
-    cdef Table* table
+cdef PyThreadState* begin_building(Tables self, mutex* held) except? NULL nogil:
+    """Trade the caller's lock and the GIL for the builder."""
+    cdef PyThreadState* thread = release_gil()
+    held.unlock()
     acquire(&self.building)
-    try:
-        table = <Table*>recall(&self.tables, key, sizeof(TableKey))
-        if not table:
-            table = self.builder.shorten(measured, key.most) if measured else self.builder.build(key)
-            remember(&self.tables, key, sizeof(TableKey), table)
-            store_size(&self.own_bytes, self.builder.arena.nbytes + 2 * interner_bytes(&self.tables.keys), RELAXED)
-        return table
-    finally:
-        self.building.unlock()
+    return thread
+
+
+cdef int end_building(Tables self, mutex* held, PyThreadState* thread) except -1 nogil:
+    store_size(&self.own_bytes, self.builder.arena.nbytes + 2 * interner_bytes(&self.tables.keys), RELAXED)
+    self.building.unlock()
+    retake_gil(thread)
+    return acquire(held)
 
 
 cdef Table* stored(Tables self, TableKey key, const Table* measured, mutex* held) except NULL nogil:
     """The table with exactly this key. A new one is cut from `measured` if that is given, and else built."""
-    cdef Table* table = <Table*>recall(&self.tables, &key, sizeof(TableKey))
+    cdef Table* table = <Table*>recall(&self.tables, &key, sizeof(key))
     cdef PyThreadState* thread
     if table:
         return table
-    held.unlock()
-    thread = release_gil()
+    thread = begin_building(self, held)
     try:
-        return make(self, &key, measured)
+        table = <Table*>recall(&self.tables, &key, sizeof(key))
+        if not table:
+            table = self.builder.shorten(measured, key.most) if measured else self.builder.build(&key)
+            remember(&self.tables, &key, sizeof(key), table)
+        return table
     finally:
-        retake_gil(thread)
-        acquire(held)
+        end_building(self, held, thread)
 
 
 cdef Table* without_most(Tables self, TableKey key, mutex* held) except NULL nogil:
@@ -109,12 +117,13 @@ cdef class Tables:
         self.follows = {}
         fill_bytes(&anything, True)
         self.any_follow = self.share_follow(&anything)
+        all_tables.add(self)
 
     cdef Table* get(self, TableKey key, mutex* held) except NULL nogil:
         """A table that gives the mask for this key. The caller's lock, and the GIL, are let go during a build."""
         cdef bint usual = (
             key.node == self.tokens.root and key.follow == self.any_follow and not key.least and key.most == UNBOUNDED
-            and not key.stays_open and not key.sorts
+            and not key.stays_open and not key.sorts and not key.longest
         )
         cdef Table* table = <Table*>atomic_load(&key.state.usual_table, ACQUIRE) if usual else NULL
         if table:
@@ -124,6 +133,19 @@ cdef class Tables:
         if usual:
             atomic_store(&key.state.usual_table, table, RELEASE)
         return table
+
+    cdef Node* without(self, const Node* node, const ByteSet* barred, mutex* held) except NULL nogil:
+        """The one copy of a node that lacks the children with these bytes. It lets go as `get` does."""
+        cdef CopyKey key = CopyKey(node, barred[0])
+        cdef Node* copy = <Node*>recall(&self.builder.copies, &key, sizeof(key))
+        cdef PyThreadState* thread
+        if copy:
+            return copy
+        thread = begin_building(self, held)
+        try:
+            return self.builder.without(node, barred)
+        finally:
+            end_building(self, held, thread)
 
     cdef const ByteSet* share_follow(self, const ByteSet* follow) except NULL:
         """The one copy of a set, for a key. With fewer bytes a table costs less to build, and is shared less."""
@@ -141,3 +163,29 @@ cdef class Tables:
     def nbytes(self):
         """What the generation has grown to, with what its constraints have built on first use."""
         return self.size()
+
+
+cdef bint is_in_use(Tables self) noexcept:
+    cdef size_t lock
+    for lock in self.program_locks:
+        if is_held(<mutex*>lock):
+            return True
+    return (
+        is_held(&self.building) or is_held(&self.tables.lock) or is_held(&self.lexicon.lock)
+        or is_held(&self.builder.copies.lock) or is_held(&self.builder.slices.cutting)
+        or is_held(&self.builder.slices.slices.lock)
+    )
+
+
+def _abandon_tables_in_use():
+    """A fork leaves the child without the threads that hold locks, and with their work half done.
+
+    Such a generation counts as far over any budget, so constraints and guides leave it before they touch it again.
+    """
+    cdef Tables tables
+    for tables in all_tables:
+        if is_in_use(tables):
+            tables.abandoned, tables.own_bytes = True, <size_t>1 << 63
+
+
+os.register_at_fork(after_in_child=_abandon_tables_in_use)

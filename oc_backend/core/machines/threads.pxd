@@ -1,12 +1,15 @@
-# A thread is one reading of the text that is inside a terminal. These step it through a pattern or through words.
+# A thread is one reading of the text that is inside a terminal. These step it through a pattern, words or a substring.
 
 from libc.stdint cimport uint8_t
 
 from oc_backend.core.lexer.lexemes cimport Lexicon, PatternState, count_down, target_of, transitions_of
 from oc_backend.core.machines.machine cimport Machine, shift
-from oc_backend.core.network.network cimport PATTERN, WORDS, Terminal
+from oc_backend.core.network.network cimport PATTERN, SUBSTRING, WORDS, Terminal
+from oc_backend.core.tokens.suffixes cimport (
+    STARTS_CHUNK, Suffixes, add_next_symbols, end_of_symbol, first_suffix_from, symbol_at,
+)
 from oc_backend.core.tokens.words cimport Span, first_from
-from oc_backend.grammar.terminals cimport KEY
+from oc_backend.grammar.terminals cimport KEY, LONGEST
 from oc_backend.support.bytesets cimport ByteSet, add_byte, add_bytes
 
 
@@ -16,6 +19,7 @@ cdef struct Thread:
     #              state     low, high                          depth
     #   PATTERN    its own   the bounds on code points to come  0
     #   WORDS      NULL      the words that are still open      bytes read
+    #   SUBSTRING  NULL      the suffixes that are still open   bytes read
     #   DICTATED   NULL      the rule's own; equal at the end   0
     #   TOKENS     NULL      0                                  0
     #
@@ -30,7 +34,7 @@ cdef struct Thread:
 cdef inline Thread begin_thread(const Terminal* terminal, int start) noexcept nogil:
     if terminal.kind == PATTERN:
         return Thread(terminal.state, start, terminal.least, terminal.most, 0)
-    return Thread(NULL, start, 0, terminal.words.count, 0)
+    return Thread(NULL, start, 0, terminal.suffixes.count if terminal.kind == SUBSTRING else terminal.words.count, 0)
 
 
 cdef inline int step_pattern(Lexicon lexicon, Thread* thread, uint8_t byte) except -1 nogil:
@@ -46,23 +50,45 @@ cdef inline bint step_words(const Span* spans, Thread* thread, uint8_t byte) noe
     return thread.low < thread.high
 
 
+cdef inline bint step_suffixes(const Suffixes* suffixes, Thread* thread, int symbol) noexcept nogil:
+    # A byte may go on in a chunk or start the next, so a thread has a successor for each of its two symbols.
+    thread.low = first_suffix_from(suffixes, thread.low, thread.high, thread.depth, symbol)
+    if thread.low == thread.high or symbol_at(suffixes, thread.low, thread.depth) != symbol:
+        return False
+    thread.high = end_of_symbol(suffixes, thread.low, thread.high, thread.depth)
+    thread.depth += 1
+    return True
+
+
+cdef inline const ByteSet* barred_bytes(
+    Lexicon lexicon, const Terminal* terminal, const Thread* thread
+) except? NULL nogil:
+    # The bytes before which a thread may not end, or NULL.
+    return &transitions_of(lexicon, thread.state).bytes_ if terminal.roles & LONGEST and thread.state else NULL
+
+
 cdef inline bint is_whole(const Terminal* terminal, const Thread* thread) noexcept nogil:
     # Whether the terminal may end here. Of words, the one that does is the first of the range.
     if thread.state:
         return thread.state.accepting and not thread.low
     if terminal.kind == WORDS:
         return terminal.words.spans[thread.low].length == thread.depth
+    if terminal.kind == SUBSTRING:  # Suffixes whose chunk ends here sort last.
+        return symbol_at(terminal.suffixes, thread.high - 1, thread.depth) >= STARTS_CHUNK
     return thread.low == thread.high
 
 
 cdef inline int add_next_bytes(
     Lexicon lexicon, const Terminal* terminal, const Thread* thread, ByteSet* found
 ) except -1 nogil:
-    # Adds at least the bytes on which a pattern or words can go on.
+    # Adds at least the bytes on which a pattern, words or a substring can go on.
     cdef const Span* spans = terminal.words.spans
     cdef int at
     if thread.state:
         add_bytes(found, &transitions_of(lexicon, thread.state).bytes_)
+        return 0
+    if terminal.kind == SUBSTRING:
+        add_next_symbols(terminal.suffixes, thread.low, thread.high, thread.depth, found)
         return 0
     at = first_from(spans, thread.low, thread.high, thread.depth, 0)
     while at < thread.high:

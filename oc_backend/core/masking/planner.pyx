@@ -10,6 +10,7 @@ from libc.string cimport memcmp, memset
 from oc_backend.core.machines.threads cimport Thread
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.plan cimport allows_nothing, clear_plan
+from oc_backend.core.masking.program cimport is_among
 from oc_backend.core.masking.reader cimport ANY_ROLE, restore, save, spend, terminal_of, unwind
 from oc_backend.core.masking.recipes cimport Caution
 from oc_backend.core.network.network cimport Terminal
@@ -130,7 +131,7 @@ cdef int add_suspects(Planner self) except -1 nogil:
                 continue
         if is_allowed(self, token):
             add_token(self, token)
-        elif not self.is_stop(token):
+        elif not self.is_stop(token) and not is_among(&self.reader.network.reserved, token):
             refused, refused_length = data, length
     return 0
 
@@ -199,6 +200,22 @@ cdef int settle_doubts(Planner self, const Recipe* total) except -1 nogil:
     return 0
 
 
+cdef int remove_reserved(Planner self) except -1 nogil:
+    """Tables take a reserved token for text, so it stays only where it can be read as itself, or a literal spells it.
+    """
+    cdef vector[Thread] as_itself
+    cdef int token
+    for token in self.reader.network.reserved:
+        self.reader.find_positions()
+        self.reader.begin_whole_token(token, False, &as_itself)
+        if as_itself.empty() and not self.is_stop(token) and not (
+            is_among(&self.reader.program.named, token) and is_allowed(self, token)
+        ):
+            self.plan.removed.push_back(token)
+        as_itself.clear()
+    return 0
+
+
 cdef int add_whole_tokens(Planner self, bint accepts) except -1 nogil:
     """Judge the tokens that are not text: the special ones that literals spell, and the stop tokens."""
     cdef bint may_be_named = self.reader.network.reads_tokens or not self.reader.program.named.empty()
@@ -249,6 +266,7 @@ cdef class Planner:
             gather(self, &total)
             if total.assumes_new or total.partial or total.suspect_count:
                 settle_doubts(self, &total)
+            remove_reserved(self)
             add_whole_tokens(self, total.accepts)
         finally:
             self.reader.program.charge()

@@ -1,5 +1,6 @@
 cimport cython
 from cpython.ref cimport PyObject
+from libcpp.algorithm cimport binary_search
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
@@ -12,7 +13,6 @@ from oc_backend.core.rules.memory cimport Memory
 
 @cython.final
 cdef class Program:
-    cdef object __weakref__
     cdef mutex lock  # guards the machine, the recipes and `charged`; the rest never changes
     cdef readonly Tables tables
     cdef Network network
@@ -21,7 +21,7 @@ cdef class Program:
     cdef Memory given  # None if the grammar needs no side memory
     cdef list owned_rules
     cdef vector[PyObject*] rules  # the same, one for each of the network's checks, for use without the GIL
-    cdef vector[int] named  # the special tokens that the grammar's literals spell, in order
+    cdef vector[int] named  # the special and reserved tokens that the grammar's literals spell, in order
     cdef int origin  # the start of the thread that stands before any text
     cdef size_t charged  # the bytes that it has added to its generation's count
     cdef size_t most_readings
@@ -30,3 +30,7 @@ cdef class Program:
     cdef readonly str tier
 
     cdef void charge(self) noexcept nogil
+
+
+cdef inline bint is_among(vector[int]* sorted_tokens, int token) noexcept nogil:
+    return binary_search(sorted_tokens.begin(), sorted_tokens.end(), token)

@@ -16,7 +16,7 @@ from oc_backend.support.locks cimport RELEASE, atomic_add
 from oc_backend.core.machines import dfa
 from oc_backend.core.machines.lalr import parser as lalr
 from oc_backend.core.machines.earley import Earley
-from oc_backend.core.rules.registry import RULES
+from oc_backend.core.rules import registry
 
 CERTIFICATES = {"dfa": dfa.certify, "lalr": lalr.certify}
 
@@ -32,14 +32,15 @@ cdef tuple choose(Network network, str wanted):
 
 
 cdef list spelled_tokens(Network network):
-    """The special tokens whose spelling is part of one of the grammar's literals."""
+    """The special and reserved tokens whose spelling is part of one of the grammar's literals."""
     names = {name for piece in network.pieces for name in (<Piece>piece).grammar.names}
     if not names or network.tables.tokens is None:
         return []
     vocabulary = network.tables.tokens.vocabulary
     literals = b"\xff".join([name.encode(errors="surrogatepass") for name in names])
     spellings = vocabulary.tokens
-    return [token for token in sorted(vocabulary.special_ids) if spellings[token] and spellings[token] in literals]
+    not_text = sorted([*vocabulary.special_ids, *network.reserved])
+    return [token for token in not_text if spellings[token] and spellings[token] in literals]
 
 
 cdef int add_origin(Network network, Machine machine) except -1:
@@ -57,18 +58,22 @@ cdef int add_origin(Network network, Machine machine) except -1:
 
 
 @cython.final
+@cython.no_gc_clear  # It needs its tables to the end.
 cdef class Program:
     def __cinit__(self, grammar, bound, Tables tables not None, str tier=None):
         """`bound` has, for each slot, the strings that it allows, or as a JSON array the values that it forbids."""
         self.tables, self.limits = tables, tables.lexicon.limits
         self.most_readings, self.most_memory = self.limits.readings, self.limits.memory_bytes
+        tables.program_locks.insert(<size_t>&self.lock)
         self.network = link(grammar, bound, tables)
         self.tier, self.machine = choose(self.network, tier)
         self.recipes = Recipes(self.machine)
         self.recipes.lock = &self.lock
         if self.network.needs_memory:
             self.given = Memory(None)
-        self.owned_rules = [RULES[check.rule](check, self.network, self.given, bound) for check in self.network.checks]
+        self.owned_rules = [
+            registry.RULES[check.rule](check, self.network, self.given, bound) for check in self.network.checks
+        ]
         for rule in self.owned_rules:
             self.rules.push_back(<PyObject*>rule)
         self.named = spelled_tokens(self.network)
@@ -77,6 +82,7 @@ cdef class Program:
 
     def __dealloc__(self):
         if self.tables is not None:
+            self.tables.program_locks.erase(<size_t>&self.lock)
             atomic_add(&self.tables.program_bytes, -self.charged, RELEASE)
 
     cdef void charge(self) noexcept nogil:

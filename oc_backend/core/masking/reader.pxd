@@ -40,9 +40,11 @@ cdef class Reader:
     cdef vector[Thread] spare  # scratch
 
     cdef Reader copy(self)
+    cdef void drop_oldest_saves(self, size_t count) noexcept nogil
     cdef int step(self, uint8_t byte, int needed) except -1 nogil
     cdef int read(self, const uint8_t* data, size_t length, int needed) except -1 nogil
     cdef int read_token(self, int token, bint stops) except -1 nogil
+    cdef int begin_whole_token(self, int token, bint stops, vector[Thread]* threads) except -1 nogil
     cdef int find_positions(self) except -1 nogil
     cdef int accepts(self) except -1 nogil
     cdef int next_bytes(self, ByteSet* found) except -1 nogil
@@ -82,6 +84,10 @@ cdef inline void unwind(Reader reader, size_t count) noexcept nogil:
         drop_saves(reader, count + 1)
         restore(reader)
         drop_saves(reader, count)
+
+
+cdef inline size_t history_bytes(Reader reader) noexcept nogil:
+    return sizeof(Thread) * reader.first + (sizeof(SavePoint) + sizeof(Cursor)) * reader.saved.size()
 
 
 cdef inline int spend(Reader reader) except -1 nogil:

@@ -15,12 +15,15 @@ from libcpp.algorithm cimport binary_search, sort, unique
 from oc_backend.core.lexer.lexemes cimport AFTER_QUOTE
 from oc_backend.core.machines.machine cimport Position
 from oc_backend.core.machines.threads cimport (
-    add_next_bytes, begin_thread, is_whole, may_come, position_after, step_pattern, step_words,
+    add_next_bytes, barred_bytes, begin_thread, is_whole, may_come, position_after, step_pattern, step_suffixes,
+    step_words,
 )
-from oc_backend.core.network.network cimport DICTATED, IN_JSON, PATTERN, TOKENS, WORDS, has_roles
+from oc_backend.core.masking.program cimport is_among
+from oc_backend.core.network.network cimport DICTATED, IN_JSON, PATTERN, SUBSTRING, TOKENS, WORDS, has_roles
 from oc_backend.core.rules.memory cimport is_risky
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.tokens.parts cimport has_bit
+from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, Suffixes
 from oc_backend.core.tokens.trie cimport is_text, token_bytes, token_length
 from oc_backend.grammar.terminals cimport SPELLS_TOKENS
 from oc_backend.support.bytesets cimport add_bytes, fill_bytes, has_byte
@@ -53,6 +56,26 @@ cdef int judge_own_byte(Reader self, const Terminal* terminal, Thread* thread, u
     return False
 
 
+cdef int step_substring(Reader self, const Suffixes* suffixes, Thread within, uint8_t byte) except -1 nogil:
+    cdef Thread starting = within
+    cdef size_t count = self.threads.size()
+    if step_suffixes(suffixes, &within, byte):
+        self.threads.push_back(within)
+    if step_suffixes(suffixes, &starting, byte | STARTS_CHUNK):
+        self.threads.push_back(starting)
+    return self.threads.size() > count
+
+
+cdef inline int may_end_before(
+    Reader self, const Terminal* terminal, const Thread* thread, uint8_t byte
+) except -1 nogil:
+    cdef const ByteSet* barred
+    if not is_whole(terminal, thread) or not has_byte(&terminal.follow, byte):
+        return False
+    barred = barred_bytes(self.network.tables.lexicon, terminal, thread)
+    return not barred or not has_byte(barred, byte)
+
+
 cdef inline int step_thread(Reader self, const Terminal* terminal, Thread thread, uint8_t byte) except -1 nogil:
     """Add the thread's successor, if it has one."""
     if thread.state:
@@ -61,6 +84,8 @@ cdef inline int step_thread(Reader self, const Terminal* terminal, Thread thread
     elif terminal.kind == WORDS:
         if not step_words(terminal.words.spans, &thread, byte) or not may_come(self.machine, terminal, &thread):
             return False
+    elif terminal.kind == SUBSTRING:
+        return step_substring(self, terminal.suffixes, thread, byte)
     elif is_whole(terminal, &thread):
         return False
     if terminal.own_check >= 0 and not judge_own_byte(self, terminal, &thread, byte):
@@ -144,20 +169,6 @@ cdef bint has_token(const Terminal* terminal, int token) noexcept nogil:
     return binary_search(terminal.tokens.data, terminal.tokens.data + terminal.tokens.count, <unsigned>token)
 
 
-cdef int begin_whole_token(Reader self, int token, bint stops, vector[Thread]* threads) except -1 nogil:
-    """Add a thread for each TOKENS terminal that can start here and takes the token."""
-    cdef const Terminal* terminal
-    cdef int number, at, start
-    self.find_positions()
-    for number in self.reached:
-        for at in range(self.machine.positions[number].first, self.machine.positions[number].end):
-            start = self.machine.listed[at]
-            terminal = terminal_of(self, start)
-            if terminal.kind == TOKENS and has_token(terminal, token) and not (stops and terminal.excludes):
-                threads.push_back(Thread(NULL, start, 0, 0, 0))
-    return 0
-
-
 @cython.final
 cdef class Reader:
     def __cinit__(self, Program program not None):
@@ -172,6 +183,18 @@ cdef class Reader:
             twin.memory.copy(self.memory)
         return twin
 
+    cdef void drop_oldest_saves(self, size_t count) noexcept nogil:
+        """Forget so many save points, but not all, and the threads that only they held."""
+        cdef int unused = self.saved[count].first
+        cdef size_t i
+        self.threads.erase(self.threads.begin(), self.threads.begin() + unused)
+        self.first -= unused
+        self.saved.erase(self.saved.begin(), self.saved.begin() + count)
+        for i in range(self.saved.size()):
+            self.saved[i] = SavePoint(self.saved[i].first - unused, self.saved[i].end - unused)
+        if self.memory is not None:
+            self.cursors.erase(self.cursors.begin(), self.cursors.begin() + count)
+
     cdef int step(self, uint8_t byte, int needed) except -1 nogil:
         """Read a byte with the terminals that have the `needed` roles, and tell whether any could."""
         cdef size_t end = self.threads.size(), i
@@ -183,7 +206,7 @@ cdef class Reader:
         self.passed.clear()
         for i in range(self.first, end):
             terminal = terminal_of(self, self.threads[i].start)
-            if is_whole(terminal, &self.threads[i]) and has_byte(&terminal.follow, byte):
+            if may_end_before(self, terminal, &self.threads[i], byte):
                 number = position_after(self.machine, terminal, &self.threads[i])
                 self.work += self.machine.starts[self.threads[i].start].cost
                 if has_byte(&self.machine.positions[number].bytes_, byte):
@@ -219,16 +242,29 @@ cdef class Reader:
         cdef vector[Thread] as_itself
         cdef int alive = False
         if self.network.reads_tokens:
-            begin_whole_token(self, token, stops, &as_itself)
-        if is_text(self.network.tables.tokens, token):
+            self.find_positions()
+            self.begin_whole_token(token, stops, &as_itself)
+        if is_text(self.network.tables.tokens, token) and not is_among(&self.network.reserved, token):
             alive = not stops and self.read(data, length, ANY_ROLE)
-        elif binary_search(self.program.named.begin(), self.program.named.end(), token):
+        elif is_among(&self.program.named, token):
             alive = self.read(data, length, SPELLS_TOKENS)
         if as_itself.empty():
             return alive
         end = self.first if alive else self.threads.size()
         self.threads.insert(self.threads.end(), as_itself.begin(), as_itself.end())
         return replace(self, end)
+
+    cdef int begin_whole_token(self, int token, bint stops, vector[Thread]* threads) except -1 nogil:
+        """Add a thread for each TOKENS terminal that takes the token, at the positions that were last found."""
+        cdef const Terminal* terminal
+        cdef int number, at, start
+        for number in self.reached:
+            for at in range(self.machine.positions[number].first, self.machine.positions[number].end):
+                start = self.machine.listed[at]
+                terminal = terminal_of(self, start)
+                if terminal.kind == TOKENS and has_token(terminal, token) and not (stops and terminal.excludes):
+                    threads.push_back(Thread(NULL, start, 0, 0, 0))
+        return 0
 
     cdef int find_positions(self) except -1 nogil:
         """Put into `reached` where the threads are if they end here."""
@@ -260,7 +296,7 @@ cdef class Reader:
         for i in range(self.first, self.threads.size()):
             thread = &self.threads[i]
             terminal = terminal_of(self, thread.start)
-            if terminal.kind == PATTERN or terminal.kind == WORDS:
+            if terminal.kind in (PATTERN, WORDS, SUBSTRING):
                 add_next_bytes(self.network.tables.lexicon, terminal, thread, found)
             elif not is_whole(terminal, thread):
                 (<Rule>self.program.rules[terminal.own_check]).add_next_bytes(self.memory, thread, found)

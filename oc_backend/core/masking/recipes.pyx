@@ -16,12 +16,15 @@ from libc.string cimport memset
 
 from oc_backend.core.lexer.table cimport Table, TableKey
 from oc_backend.core.machines.machine cimport shift
-from oc_backend.core.machines.threads cimport begin_thread, is_whole, may_come, position_after
+from oc_backend.core.machines.threads cimport (
+    barred_bytes, begin_thread, is_whole, may_come, position_after, step_suffixes,
+)
 from oc_backend.core.network.network cimport BEFORE_RULED, DICTATED, PATTERN, TOKENS, UNDECLARED_KEY, WORDS, Terminal
 from oc_backend.core.tokens.parts cimport pack
-from oc_backend.core.tokens.trie cimport Node, child_of, first_bytes
+from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, TEXT_END, Suffixes, end_of_symbol, symbol_at
+from oc_backend.core.tokens.trie cimport Node, child_of, first_bytes, labels_of, starts_with_any
 from oc_backend.core.tokens.words cimport Span, first_from
-from oc_backend.grammar.terminals cimport BEFORE_EXHAUSTIBLE
+from oc_backend.grammar.terminals cimport BEFORE_EXHAUSTIBLE, LONGEST
 from oc_backend.support.arena cimport keep
 from oc_backend.support.bytesets cimport ByteSet, share_bytes
 from oc_backend.support.interner cimport count_of, find, intern, interner_bytes
@@ -30,12 +33,13 @@ from oc_backend.support.locks cimport assert_held
 cdef enum:
     UNTRACKED_VISITS = 32  # Most recipes have fewer, and need not look out for visiting a place twice.
     MOST_VISITS = 20_000  # A very ambiguous grammar has more; the reader, which merges readings, then does better.
+    FEW_CHILDREN = 2
 
 
 cdef struct RecipeKey:
     const Table* table  # of a pattern; many of its threads have one table
     int start
-    int low  # these three, of words
+    int low  # these three, of words or a substring
     int high
     int depth
     Caution caution
@@ -99,7 +103,7 @@ cdef Table* table_for(
     )
     cdef TableKey key = TableKey(
         thread.state, node, terminal.table_follow, least=thread.low, most=thread.high, free_need=0,
-        stays_open=caution.end_refused, sorts=sorts != 0,
+        stays_open=caution.end_refused, sorts=sorts != 0, longest=terminal.roles & LONGEST != 0,
     )
     return self.tables.get(key, self.lock)
 
@@ -123,7 +127,7 @@ cdef int add_table(
         if share_bytes(&table.exits[i].bytes_, &terminal.follow) and not making.recipe.partial:
             position = shift(self.machine, start)
             making.work += self.machine.starts[start].cost
-            walk_position(self, making, position, table.exits[i].node, &table.exits[i].bytes_, after)
+            walk_position(self, making, position, table.exits[i].node, &table.exits[i].bytes_, NULL, after)
     return 0
 
 
@@ -132,30 +136,69 @@ cdef int walk_words(
 ) except -1 nogil:
     """Add the tokens below a node that the words have reached."""
     cdef const Span* spans = terminal.words.spans
-    cdef vector[uint32_t]* ids = &making.suspect_ids if is_doubtful(terminal, caution) else &making.ids
-    cdef int at = thread.low + is_whole(terminal, thread), position, i
+    cdef int at = thread.low + is_whole(terminal, thread)
     cdef uint8_t byte
     cdef Thread after
     cdef Node* child
-    cdef ByteSet onward
     while at < thread.high:  # once for each next byte
         byte = spans[at].data[thread.depth]
         after = Thread(NULL, thread.start, at, thread.high, thread.depth + 1)
         at = after.high = first_from(spans, at + 1, thread.high, thread.depth, byte + 1)
         child = child_of(node, byte)
-        if not child or not may_come(self.machine, terminal, &after):
-            continue
-        for i in range(child.own):
-            ids.push_back(child.entries[i].token)
-        if not child.count:
-            continue
-        walk_words(self, making, terminal, &after, child, caution)
-        if is_whole(terminal, &after) and not making.recipe.partial:
-            onward = first_bytes(child)
-            if share_bytes(&onward, &terminal.follow):
-                position = position_after(self.machine, terminal, &after)
-                making.work += self.machine.starts[thread.start].cost
-                walk_position(self, making, position, child, &onward, caution_after(terminal, caution, True))
+        if child and may_come(self.machine, terminal, &after):
+            enter(self, making, terminal, &after, child, caution)
+    return 0
+
+
+cdef int walk_suffixes(
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
+) except -1 nogil:
+    """Add the tokens below a node that a substring has reached. It goes by whichever of the two has fewer branches."""
+    cdef const Suffixes* suffixes = terminal.suffixes
+    cdef int at = thread.low, symbol, i
+    cdef Thread after
+    cdef Node* child
+    if FEW_CHILDREN >= node.count and thread.high - thread.low > FEW_CHILDREN:
+        for i in range(2 * node.count):
+            after = thread[0]
+            if step_suffixes(suffixes, &after, labels_of(node)[i // 2] | (STARTS_CHUNK if i % 2 else 0)):
+                enter(self, making, terminal, &after, node.children + i // 2, caution)
+        return 0
+    while at < thread.high:  # once for each next symbol
+        symbol = symbol_at(suffixes, at, thread.depth)
+        after = Thread(NULL, thread.start, at, end_of_symbol(suffixes, at, thread.high, thread.depth), thread.depth + 1)
+        at, child = after.high, child_of(node, <uint8_t>symbol)
+        if child and symbol != TEXT_END:
+            enter(self, making, terminal, &after, child, caution)
+    return 0
+
+
+cdef inline int walk_literally(
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
+) except -1 nogil:
+    """Words and substrings have no tables: their text is their own, and stays out of what constraints share."""
+    if terminal.kind == WORDS:
+        return walk_words(self, making, terminal, thread, node, caution)
+    return walk_suffixes(self, making, terminal, thread, node, caution)
+
+
+cdef int enter(
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
+) except -1 nogil:
+    """Add the tokens from a node down, whose byte the words or the substring have just taken."""
+    cdef vector[uint32_t]* ids = &making.suspect_ids if is_doubtful(terminal, caution) else &making.ids
+    cdef ByteSet onward
+    cdef int position, i
+    for i in range(node.own):
+        ids.push_back(node.entries[i].token)
+    if not node.count:
+        return 0
+    walk_literally(self, making, terminal, thread, node, caution)
+    if not making.recipe.partial and starts_with_any(node, &terminal.follow) and is_whole(terminal, thread):
+        onward = first_bytes(node)
+        position = position_after(self.machine, terminal, thread)
+        making.work += self.machine.starts[thread.start].cost
+        walk_position(self, making, position, node, &onward, NULL, caution_after(terminal, caution, True))
     return 0
 
 
@@ -169,13 +212,15 @@ cdef int is_worth_a_visit(Making* making, Visit visit) except -1 nogil:
 
 
 cdef int walk_position(
-    Recipes self, Making* making, int number, Node* node, const ByteSet* onward, Caution caution
+    Recipes self, Making* making, int number, Node* node, const ByteSet* onward, const ByteSet* barred,
+    Caution caution,
 ) except -1 nogil:
-    """Add the tokens below the node whose rest starts at the position, with one of the `onward` bytes."""
+    """Add the tokens below the node whose rest starts at the position, with an `onward` byte that is not `barred`."""
     cdef int first = self.machine.positions[number].first, end = self.machine.positions[number].end, at, start
     cdef bint at_root = node == self.tables.tokens.root
     cdef const Terminal* terminal
     cdef Thread thread
+    cdef Node* below
     cdef Caution own
     making.visits += 1
     if making.visits > UNTRACKED_VISITS and not at_root and not is_worth_a_visit(making, Visit(node, caution, number)):
@@ -189,10 +234,13 @@ cdef int walk_position(
             thread, own = begin_thread(terminal, start), caution
             if caution.at_risk and terminal.first_check < terminal.end_check:
                 own.in_doubt = True
+            below = node
+            if barred and share_bytes(&terminal.starts, barred):
+                below = self.tables.without(node, barred, self.lock)
             if terminal.kind == PATTERN:
-                add_table(self, making, start, terminal, table_for(self, terminal, &thread, node, own), own)
-            elif terminal.kind == WORDS:
-                walk_words(self, making, terminal, &thread, node, own)
+                add_table(self, making, start, terminal, table_for(self, terminal, &thread, below, own), own)
+            elif terminal.kind != DICTATED:
+                walk_literally(self, making, terminal, &thread, below, own)
             else:
                 making.recipe.partial = True
     return 0
@@ -212,19 +260,21 @@ cdef Recipe* make(
     cdef Node* root = self.tables.tokens.root
     cdef Making making
     cdef Recipe* recipe = &making.recipe
+    cdef const ByteSet* barred
     cdef int position
     memset(recipe, 0, sizeof(Recipe))
     making.visits = making.work = 0
     making.parts.reserve(16)
     if table:
         add_table(self, &making, thread.start, terminal, table, caution)
-    elif terminal.kind == WORDS:
+    elif terminal.kind != TOKENS:
         making.ids.reserve(32)
-        walk_words(self, &making, terminal, thread, root, caution)
+        walk_literally(self, &making, terminal, thread, root, caution)
     if is_whole(terminal, thread):
         position = position_after(self.machine, terminal, thread)
         recipe.accepts = self.machine.positions[position].accepts
-        walk_position(self, &making, position, root, self.tables.any_follow, caution_after(terminal, caution, False))
+        barred, caution = barred_bytes(self.tables.lexicon, terminal, thread), caution_after(terminal, caution, False)
+        walk_position(self, &making, position, root, self.tables.any_follow, barred, caution)
     recipe.parts = keep_parts(self, &making.parts, &making.ids, &recipe.part_count)
     recipe.suspects = keep_parts(self, &making.suspects, &making.suspect_ids, &recipe.suspect_count)
     return <Recipe*>keep(&self.arena, recipe, sizeof(Recipe))

@@ -7,12 +7,13 @@ from libcpp.vector cimport vector
 from oc_backend.core.lexer.lexemes cimport Lexicon, LoadedPattern, transitions_of
 from oc_backend.core.network.analysis cimport Arc, arrange, find_follow
 from oc_backend.core.network.network cimport (
-    ACCEPTED, BEGINNING, DICTATED, IN_JSON, KEY_WORD, PATTERN, SKIP, TOKENS, UNDECLARED_KEY, WORDS, Piece, Terminal,
-    call_of, callee, end_of, is_call,
+    ACCEPTED, BEGINNING, DICTATED, IN_JSON, KEY_WORD, PATTERN, SKIP, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS, Piece,
+    Terminal, call_of, callee, end_of, is_call,
 )
 from oc_backend.core.network.objects cimport load_object
 from oc_backend.core.tokens.parts cimport pack
-from oc_backend.core.tokens.trie cimport Tokens, is_text
+from oc_backend.core.tokens.suffixes cimport SuffixIndex, add_next_symbols
+from oc_backend.core.tokens.trie cimport Tokens, is_text, token_length
 from oc_backend.core.tokens.words cimport load_word_list, sort_blocks
 from oc_backend.grammar.terminals cimport KEY, PROSE, UTF8
 from oc_backend.support.bytesets cimport ByteSet, add_byte, drop_byte, fill_bytes, has_byte, has_no_bytes, next_byte
@@ -33,6 +34,7 @@ cdef class Linker:
     cdef vector[Arc] arcs
     cdef set charged  # the patterns that count toward `work`
     cdef size_t work
+    cdef set reserved
     # The piece being loaded.
     cdef object grammar
     cdef int first_slot
@@ -77,12 +79,22 @@ cdef class Linker:
         listed = {tokens.find(each) for each in lexeme.tokens}
         if lexeme.exclude:
             for token in range(tokens.size):
-                if is_text(tokens, token) and token not in listed:
+                if token not in listed and (is_text(tokens, token) or lexeme.specials and token_length(tokens, token)):
                     ids.push_back(token)
         else:
             ids = sorted(listed)
+            self.reserved.update([token for token in listed if is_text(tokens, token)])
         pack(&self.network.arena, ids.data(), ids.size(), tokens.words, &terminal.tokens)
         return readings(not ids.empty(), False)
+
+    cdef int load_substring(self, Terminal* terminal, given.Substring lexeme) except -1:
+        if lexeme.index is None:
+            index = SuffixIndex(lexeme.chunks)
+            if lexeme.index is None:  # Another thread may have made one meanwhile, and be using it.
+                lexeme.index = index
+        terminal.kind, terminal.suffixes = SUBSTRING, &(<SuffixIndex>lexeme.index).suffixes
+        add_next_symbols(terminal.suffixes, 0, terminal.suffixes.count, 0, &terminal.starts)
+        return readings(terminal.suffixes.count > 0, True)
 
     cdef int load_echo(self, Terminal* terminal, given.Echo lexeme) except -1:
         cdef uint8_t byte
@@ -102,6 +114,8 @@ cdef class Linker:
             return self.load_words(terminal, self.bound[self.first_slot + lexeme.slot], lexeme.encoding)
         if isinstance(lexeme, given.TokenSet):
             return self.load_tokens(terminal, lexeme)
+        if isinstance(lexeme, given.Substring):
+            return self.load_substring(terminal, lexeme)
         return self.load_echo(terminal, lexeme)
 
     cdef int add_check(self, check) except -1:
@@ -210,7 +224,8 @@ cdef Network link(grammar, bound, Tables tables):
     cdef Terminal* terminal
     cdef int state_count = ACCEPTED + 1, terminal_count = 0
     cdef size_t i
-    linker.network, linker.bound, linker.charged, linker.key_checks = network, bound, set(), {}
+    linker.network, linker.bound = network, bound
+    linker.charged, linker.reserved, linker.key_checks = set(), set(), {}
     pieces = {}
     for each in grammar.pieces():
         pieces[id(each)] = Piece(each, state_count)
@@ -226,6 +241,8 @@ cdef Network link(grammar, bound, Tables tables):
     if not arrange(network, &linker.arcs, state_count):
         raise UnsatisfiableError("no text matches it", hint="Look for a rule that cannot end, or an empty pattern")
     find_follow(network)
+    if linker.reserved:
+        network.reserved = sorted(linker.reserved)
     for i in range(network.terminals.size()):
         terminal = &network.terminals[i]
         if terminal.state and not terminal.quoted:

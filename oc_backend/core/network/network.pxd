@@ -5,6 +5,7 @@ from oc_backend.core.lexer.lexemes cimport PatternState
 from oc_backend.core.lexer.tables cimport Tables
 from oc_backend.core.network.objects cimport ObjectLayout
 from oc_backend.core.tokens.parts cimport Part
+from oc_backend.core.tokens.suffixes cimport Suffixes
 from oc_backend.core.tokens.words cimport WordList
 from oc_backend.support.arena cimport Arena
 from oc_backend.support.bytesets cimport ByteSet
@@ -19,6 +20,7 @@ cdef enum:
 cdef enum:  # the kinds of terminal
     PATTERN
     WORDS
+    SUBSTRING
     TOKENS  # one whole token
     DICTATED  # a stateful rule supplies its text
     KEY_WORD  # one word of the KEY terminal before it
@@ -61,6 +63,7 @@ cdef struct Terminal:
     int most
     const ByteSet* table_follow  # `follow` or more, for the keys of its tables
     WordList words
+    const Suffixes* suffixes  # its lexeme owns them
     Part tokens
     bint excludes  # its tokens are all but some
     # Stateful rules, as indexes into `Network.checks`.
@@ -92,6 +95,7 @@ cdef class Network:
     cdef vector[int] rules  # those that can be reached, from BEGINNING on
     cdef bint needs_memory
     cdef bint reads_tokens
+    cdef vector[int] reserved  # in order, the text tokens that it names as tokens, and so never reads as text
     cdef list pieces  # the grammars that it was linked from, each a `Piece`
     cdef list checks  # each a `form.Check`
     cdef list object_tables  # the `ObjectTable` of each of `objects`

@@ -4,7 +4,7 @@ from libc.string cimport memchr
 from libcpp.vector cimport vector
 
 from oc_backend.support.arena cimport Arena
-from oc_backend.support.bytesets cimport ByteSet, add_byte, fill_bytes
+from oc_backend.support.bytesets cimport ByteSet, add_byte, fill_bytes, has_byte
 
 # Bytes are grouped into at most 64 classes, so that a set of classes is one word with a bit for each.
 cdef enum:
@@ -34,6 +34,7 @@ cdef struct Node:
 
 
 cdef uint64_t byte_class(uint8_t byte) noexcept nogil
+cdef Node* copy_without(Arena* arena, const Node* node, const ByteSet* barred) except NULL nogil
 
 
 @cython.final
@@ -78,6 +79,14 @@ cdef inline ByteSet first_bytes(const Node* node) noexcept nogil:
     for i in range(node.count):
         add_byte(&found, labels_of(node)[i])
     return found
+
+
+cdef inline bint starts_with_any(const Node* node, const ByteSet* bytes_) noexcept nogil:
+    cdef int i
+    for i in range(node.count):
+        if has_byte(bytes_, labels_of(node)[i]):
+            return True
+    return False
 
 
 cdef inline bint is_within(uint64_t classes, uint64_t allowed) noexcept nogil:

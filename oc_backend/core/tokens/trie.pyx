@@ -7,7 +7,7 @@ cimport cython
 
 from oc_backend.core.tokens.utf8 cimport count_chars, is_continuation
 from oc_backend.core.tokens.words cimport Span, sort_spans
-from oc_backend.support.arena cimport allocate
+from oc_backend.support.arena cimport allocate, keep
 
 import codecs
 
@@ -80,6 +80,21 @@ cdef uint64_t grow(Tokens tokens, Arena* arena, Node* node, const Span* spans) e
         at, count = end, count + 1
     node.classes |= classes
     return classes
+
+
+cdef Node* copy_without(Arena* arena, const Node* node, const ByteSet* barred) except NULL nogil:
+    """The node less some children, to start a walk from. It shares their subtrees, and its entries are still all."""
+    cdef Node* copy = <Node*>keep(arena, node, sizeof(Node))
+    cdef int i, kept = 0
+    for i in range(node.count):
+        copy.count -= has_byte(barred, labels_of(node)[i])
+    copy.children = <Node*>allocate(arena, copy.count * (sizeof(Node) + 1))
+    for i in range(node.count):
+        if not has_byte(barred, labels_of(node)[i]):
+            copy.children[kept] = node.children[i]
+            (<uint8_t*>labels_of(copy))[kept] = labels_of(node)[i]
+            kept += 1
+    return copy
 
 
 cdef uint64_t describe(Tokens self, int number, bytes token) except? 1:
