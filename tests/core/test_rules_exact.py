@@ -96,3 +96,7 @@ def test_the_last_digit_of_a_number_that_could_only_repeat(compiler, seen, prefi
     constraint = compiler.json_schema({"items": {"type": "number"}, "uniqueItems": True})
     assert float(seen) == float(prefix)
     check_texts(constraint, accept=[f"[2,{prefix}]"], dead=[f"[{seen},{prefix}" + "," * prefix.startswith("1")])
+
+
+def test_empty_values_of_different_types_differ(compiler):
+    check_texts(compiler.json_schema({"uniqueItems": True}), accept=['[[], 0, {}, "", null, false, [[]], [0], 1]'])

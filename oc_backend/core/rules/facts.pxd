@@ -13,6 +13,8 @@ cdef enum:  # What a fact is about, with its scope if it has one. A string's pre
     ARRAY
     OBJECT
     LITERAL
+    DOUBLE
+    LONG_INTEGER  # one that no double equals
     # What the scanner learns, to tell when no rule can object.
     LEADING  # some remembered number starts with these digits
     ALL_DIGITS  # ...or has just these

@@ -5,16 +5,12 @@ from libc.stdlib cimport atoi, strtod
 from libc.string cimport memcmp, memcpy
 from libcpp.string cimport string, to_string
 
+from oc_backend.core.rules.facts cimport DOUBLE, LONG_INTEGER, fact
 from oc_backend.core.tokens.hashing cimport hash_bytes
-from oc_backend.support.integers cimport mix
 
 cdef enum:
     EXACT_DIGITS = 15  # A double holds any integer of so many digits...
     EXACT_POWER = 22  # ...and the powers of ten up to this.
-
-cdef enum:  # the two sorts of fingerprint
-    DOUBLE = 1
-    LONG_INTEGER = 2  # one that no double equals
 
 cdef double TENS[EXACT_POWER + 1]
 TENS[:] = [float(10 ** power) for power in range(EXACT_POWER + 1)]
@@ -45,10 +41,10 @@ cdef int read_numeral(const uint8_t* text, int length, Numeral* numeral) except 
         if point < 0 and at == length and (
             snprintf(exact, sizeof(exact), "%.0f", numeral.value) != length or memcmp(exact, text, length)
         ):
-            numeral.fingerprint = mix(LONG_INTEGER, hash_bytes(text, length))
+            numeral.fingerprint = fact(LONG_INTEGER, 0, hash_bytes(text, length))
             return 0
     if numeral.value == 0:  # -0 is 0.
         numeral.value = 0
     memcpy(&bits, &numeral.value, sizeof(bits))
-    numeral.fingerprint = mix(DOUBLE, bits)
+    numeral.fingerprint = fact(DOUBLE, 0, bits)
     return 0
