@@ -39,7 +39,7 @@ cdef list spelled_tokens(Network network):
     vocabulary = network.tables.tokens.vocabulary
     literals = b"\xff".join([name.encode(errors="surrogatepass") for name in names])
     spellings = vocabulary.tokens
-    not_text = sorted([*vocabulary.special_ids, *network.reserved])
+    not_text = sorted(vocabulary.special_ids.union(network.reserved))
     return [token for token in not_text if spellings[token] and spellings[token] in literals]
 
 
