@@ -13,6 +13,8 @@ def tree(expression):
             size, operands = 2 + words[at + 1], 0
         elif op in (Op.SEQUENCE, Op.EITHER, Op.BOTH):
             size, operands = 2, words[at + 1]
+        elif op in (Op.NEGATE, Op.AHEAD):
+            size, operands = 1, 1
         else:
             size, operands = (3, 1) if op == Op.REPEAT else (7 + words[at + 6], 0)
         cut = len(stack) - operands
@@ -26,11 +28,13 @@ def between(rng, low, high):
 
 
 def draw(node, rng):
-    """A text that is likely to match: only the first part of an intersection is read, and no excluded multiples."""
+    """A text that is likely to match: only the first part of an intersection is read, and no assertion or exclusion."""
     op, words, parts = node
     if op == Op.CHARS:
         at = 1 + 2 * rng.randrange(words[0] // 2)
         return chr(between(rng, words[at], words[at + 1]))
+    if op in (Op.NEGATE, Op.AHEAD):
+        return ""
     if op == Op.TEXT:
         return "".join(map(chr, words[1:]))
     if op == Op.SEQUENCE:

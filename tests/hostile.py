@@ -33,12 +33,12 @@ def doubling_intersections():
 
 def many_any_ofs():
     pairs = [{"anyOf": [{"required": [f"a{index}"]}, {"required": [f"b{index}"]}]} for index in range(40)]
-    return "json_schema", json.dumps({"type": "object", "allOf": pairs})
+    return "json_schema", json.dumps({"type": "object", "allOf": pairs, "maxProperties": 60})
 
 
 def overlapping_one_of():
     branches = [{"properties": {f"k{i}": {"type": "string"}, f"j{i}": {"type": "integer"}}} for i in range(60)]
-    return "json_schema", json.dumps({"type": "object", "oneOf": branches})
+    return "json_schema", json.dumps({"type": "object", "oneOf": branches, "maxProperties": 100})
 
 
 def idle_cycle():

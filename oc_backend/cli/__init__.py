@@ -8,9 +8,11 @@ import os
 import sys
 from collections.abc import Sequence
 
+from oc_backend import __version__
 from oc_backend.cli import commands
 from oc_backend.compiling.sources import KINDS
 from oc_backend.errors import ConstraintError, printable
+from oc_backend.frontends.json_schema.options import PROPERTY_ORDERS
 
 FORMAT_VERSION = 1
 
@@ -23,9 +25,11 @@ def _parser() -> argparse.ArgumentParser:
     constraint.add_argument("--extensions", metavar="FILE", help="captures and relations for a JSON Schema")
     constraint.add_argument("--imports", metavar="FILE", help="the values that its relations name")
     constraint.add_argument("--whitespace", help="flexible (the default), compact or a pattern")
-    constraint.add_argument("--property-order", choices=["declared", "any"])
+    constraint.add_argument("--property-order", choices=PROPERTY_ORDERS)
     constraint.add_argument("--closed", action="store_true", help="allow no undeclared keys, as the servers do")
+    constraint.add_argument("--narrow", action="store_true", help="keep to the evident meaning, as the servers do")
     parser = argparse.ArgumentParser(prog="oc-backend", description="Check constraints for guided decoding.")
+    parser.add_argument("--version", action="version", version=f"oc-backend {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(name: str, run: commands.Command, files: str | None = "") -> argparse.ArgumentParser:

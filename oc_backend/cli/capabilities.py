@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import fields
 from typing import Any
 
-from oc_backend.frontends.json_schema.read.assertions import INTEGER_FORMATS
-from oc_backend.frontends.json_schema.read.formats import FORMAT_NOTES
+from oc_backend.frontends.json_schema.read.formats import FORMAT_NOTES, INTEGER_FORMATS
 from oc_backend.frontends.json_schema.read.keywords import ASSERTIONS
 from oc_backend.limits import Limits
 

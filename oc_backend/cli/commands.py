@@ -10,8 +10,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-from oc_backend import Constraint, ConstraintError, MalformedError, Refusal, Vocabulary
+from oc_backend import Constraint, MalformedError, Refusal, Vocabulary
 from oc_backend.cli.inputs import Loader, read_text, read_vocabulary
+from oc_backend.cli.surveying import FREE, NOTHING, OK, REFUSED, Finding, survey
 from oc_backend.errors import printable
 
 
@@ -25,26 +26,30 @@ Command: TypeAlias = Callable[[Namespace], Answer]
 
 
 def compile_files(arguments: Namespace) -> Answer:
-    """Check that constraints compile."""
+    """Check constraints, request bodies, lists of tools, and logs of them."""
     loader, names = Loader(arguments), arguments.file
-    shows_progress = len(names) > 1 and sys.stderr.isatty()
-    results: list[dict[str, Any]] = []
-    lines = []
+    shows_progress = sys.stderr.isatty()
+    findings: list[Finding] = []
     for name in names:
-        try:
-            results.append({"file": name, "ok": True, "tier": loader.load(name).tier})
-            lines.append(f"{name}: ok, {results[-1]['tier']}")
-        except ConstraintError as error:
-            results.append({"file": name, "ok": False, "error": error.to_json()})
-            lines.append(f"{name}: refused: {error}")
-        if shows_progress:
-            print(f"\r{len(results)}/{len(names)}", end="\r\033[K" * (len(results) == len(names)), file=sys.stderr)
-    tiers = Counter(result["tier"] for result in results if result["ok"])
-    refused = len(names) - tiers.total()
-    if len(names) > 1:
-        counts = ", ".join(f"{count} {tier}" for tier, count in sorted(tiers.items()))
-        lines.append(f"{tiers.total()} compiled{f' ({counts})' * bool(counts)}, {refused} refused")
-    return Answer(not refused, {"files": results, "tiers": tiers, "refused": refused}, lines)
+        for finding in survey(loader, name):
+            findings.append(finding)
+            if shows_progress:
+                print(f"\r{len(findings)} checked", end="", file=sys.stderr)
+    if shows_progress:
+        print(end="\r\033[K", file=sys.stderr)
+    # A log may be long, so only its lines that need a look are shown.
+    shown = [each for each in findings if each.line is None or each.notes or each.status in (REFUSED, FREE)]
+    lines = [line for finding in shown for line in finding.lines()]
+    tiers = Counter(finding.tier for finding in findings if finding.status == OK)
+    statuses = Counter(finding.status for finding in findings)
+    noted = sum(bool(finding.notes) for finding in findings)
+    if len(shown) != 1 or len(findings) > 1:
+        by_tier = ", ".join(f"{count} {tier}" for tier, count in sorted(tiers.items()))
+        counts = {"left free": statuses[FREE], "with notes": noted, "with no constraint": statuses[NOTHING]}
+        more = "".join(f", {count} {what}" for what, count in counts.items() if count)
+        lines.append(f"{statuses[OK]} compiled{f' ({by_tier})' * bool(by_tier)}, {statuses[REFUSED]} refused{more}")
+    totals = {"tiers": tiers, "refused": statuses[REFUSED], "free": statuses[FREE], "noted": noted}
+    return Answer(not statuses[REFUSED], {"files": [finding.to_json() for finding in findings], **totals}, lines)
 
 
 def tier_report(arguments: Namespace) -> Answer:
@@ -137,5 +142,6 @@ def doctor(arguments: Namespace) -> Answer:
         lines.append(
             f"{name} {version}: {state} (tested with {engine['tested']})" if version else f"{name}: not installed"
         )
+        lines += [f"  without our {feature}: {instead}" for feature, instead in engine["fallbacks"].items()]
     lines.append(f"kernel: {found['kernel']} ({found['device']})")
     return Answer(not any(engine["problems"] for engine in found["engines"]), found, lines)

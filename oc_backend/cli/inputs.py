@@ -8,12 +8,15 @@ import json
 import re
 import sys
 from argparse import Namespace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from oc_backend import Compiler, Constraint, ConstraintError, Limits, MalformedError, Vocabulary
+from oc_backend.cli.requests import is_from_client
 from oc_backend.compiling import sources
 from oc_backend.compiling.settings import read_settings
+from oc_backend.frontends.json_schema.options import SERVED
 
 _SUFFIXES = {".gbnf": "grammar", ".ebnf": "grammar", ".lark": "grammar", ".regex": "regex", ".re": "regex"}
 
@@ -32,19 +35,25 @@ def read_text(name: str) -> str:
 def read_json(name: str | None) -> Any:
     if name is None:
         return None
-    text = read_text(name)
+    return _parse(name, read_text(name), Limits())
+
+
+def _parse(name: str, text: str, limits: Limits) -> Any:
     try:
-        return sources.parse(text, Limits())
+        return sources.parse(text, limits)
     except ConstraintError as error:
         raise error.at(name) from None
 
 
-def _kind_of(name: str, text: str, limits: Limits) -> str:
+def _kind_of(name: str, text: str, limits: Limits, is_json: bool) -> str:
     suffix = Path(name).suffix.lower()
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
-    if suffix == ".json" or re.match(r'\s*(\{\s*["}]|\[\s*"|(true|false)\s*$)', text):
-        document = sources.parse(text, limits)
+    if is_json or suffix == ".json" or re.match(r'\s*(\{\s*["}]|\[\s*["{]|(true|false)\s*$)', text):
+        document = _parse(name, text, limits)
+        if is_from_client(document):
+            hint = "Give the constraint inside it, or use `oc-backend compile`"
+            raise MalformedError("this is a request or a part of one, not a constraint", name, hint)
         if isinstance(document, dict) and (document.get("type") == "structural_tag" or "structures" in document):
             return "structural_tag"
         return "choice" if isinstance(document, list) else "json_schema"
@@ -61,18 +70,33 @@ class Loader:
         chosen = {"whitespace": arguments.whitespace, "property_order": arguments.property_order}
         options |= {name: value for name, value in chosen.items() if value}
         options |= {"additional_properties": False} if arguments.closed else {}
+        options |= {"narrow": True} if arguments.narrow else {}
         self.compiler = Compiler(vocabulary, limits=limits, **options)
+        self._options = options
         self.kind = arguments.kind
         self.rules = [read_json(arguments.extensions), read_json(arguments.imports)]
 
+    @cached_property
+    def served(self) -> Compiler:
+        """With a server's defaults, for what clients send."""
+        return Compiler(limits=self.compiler.limits, **{**SERVED, **self._options})
+
     def load(self, name: str) -> Constraint:
-        text = read_text(name)
-        kind = self.kind or _kind_of(name, text, self.compiler.limits)
+        return self.compile(name, read_text(name))
+
+    def compile(self, name: str, text: str, in_log: bool = False) -> Constraint:
+        compiler = self.served if in_log else self.compiler
+        kind = self.kind or _kind_of(name, text, compiler.limits, is_json=in_log)
+        if self.kind in ("json_schema", "structural_tag", "choice"):
+            _parse(name, text, compiler.limits)
         if kind == "json_schema":
-            return self.compiler.json_schema(text, *self.rules)
+            return compiler.json_schema(text, *self.rules)
+        self.refuse_rules(f"a {kind}", name)
+        return compiler.compile(kind, text.removesuffix("\n") if kind == "regex" else text)
+
+    def refuse_rules(self, what: str, name: str) -> None:
         if self.rules != [None, None]:
-            raise MalformedError(f"--extensions and --imports go with a JSON Schema, and this is a {kind}", name)
-        return self.compiler.compile(kind, text.removesuffix("\n") if kind == "regex" else text)
+            raise MalformedError(f"--extensions and --imports go with a JSON Schema, and this is {what}", name)
 
 
 def read_vocabulary(arguments: Namespace) -> Vocabulary | None:

@@ -15,6 +15,7 @@ from oc_backend.errors import LimitError, MalformedError
 from oc_backend.frontends import json_schema
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan.plans import NeedsImports
+from oc_backend.frontends.json_schema.read.settings import split_settings
 from oc_backend.frontends.json_schema.rules import imports as binding
 from oc_backend.limits import Limits
 from oc_backend.vocabulary import Vocabulary
@@ -38,9 +39,9 @@ class _Entry:
 class Compiler:
     """Safe to share between threads. Without a vocabulary, its constraints give recognizers and reports only.
 
-    `whitespace`, `property_order` and `additional_properties` are the defaults for JSON. `cache_bytes` is short for
-    that one of the `limits`. With `isolate`, a costly constraint is compiled in another process, so that it does not
-    keep the GIL from a server's other threads.
+    `whitespace`, `property_order`, `additional_properties` and `narrow` are the defaults for JSON. `cache_bytes` is
+    short for that one of the `limits`. With `isolate`, a costly constraint is compiled in another process, so that it
+    does not keep the GIL from a server's other threads.
     """
 
     def __init__(
@@ -49,8 +50,9 @@ class Compiler:
         *,
         limits: Limits = _DEFAULT_LIMITS,
         whitespace: str = "flexible",
-        property_order: str = "declared",
+        property_order: str = "flexible",
         additional_properties: bool = True,
+        narrow: bool = False,
         cache_bytes: int | None = None,
         isolate: bool = False,
     ) -> None:
@@ -58,7 +60,7 @@ class Compiler:
             raise TypeError(f"expected a Vocabulary, not {type(vocabulary).__name__}; see Vocabulary.from_tokenizer")
         self.vocabulary = vocabulary
         self.limits = limits if cache_bytes is None else limits.replace(cache_bytes=cache_bytes)
-        self._options = Options(whitespace, property_order, additional_properties)
+        self._options = Options(whitespace, property_order, additional_properties, narrow)
         self._isolate = isolate
         self._cache = Cache(self.limits.cache_bytes)
         self._generations = Generations(vocabulary, self.limits)
@@ -73,10 +75,10 @@ class Compiler:
             schema = _schema_of(schema)
         if not isinstance(schema, dict):
             schema = as_text(schema, limits)
-            if "x-oc" in schema or "\\u00" in schema:
+            if "x-oc" in schema or "x-guidance" in schema or "\\u00" in schema:
                 parsed = sources.parse(schema, limits)
                 schema = parsed if isinstance(parsed, dict) else schema
-        schema, chosen, own_extensions, own_imports = sources.split_settings(schema, chosen)
+        schema, chosen, own_extensions, own_imports = split_settings(schema, chosen)
         extensions = extensions if own_extensions is None else own_extensions
         source = Source("json_schema", as_text(schema, limits), chosen)
         if extensions is None:

@@ -59,10 +59,23 @@ class Constraint:
         """A checker of bytes, which needs no vocabulary."""
         return Recognizer(self._program())
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Each part that can never be written, or was read leniently."""
+        return self._lowered.notes
+
     def report(self) -> Report:
         program = self._program()
         timings = {"lowering": self._lowered.seconds * 1000, "loading": self._load_seconds * 1000}
-        return Report(self._lowered.kind, self.tier, program.reasons(), program.needs_memory, program.sizes(), timings)
+        return Report(
+            self._lowered.kind,
+            self.tier,
+            program.reasons(),
+            program.needs_memory,
+            program.sizes(),
+            timings,
+            list(self.notes),
+        )
 
     def __repr__(self) -> str:
         return f"<Constraint: {self._lowered.kind} on {self.tier}>"

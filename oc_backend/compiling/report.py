@@ -18,6 +18,7 @@ class Report:
     side_memory: bool
     sizes: dict[str, int]
     milliseconds: dict[str, float]
+    notes: list[str]  # each part that can never be written, or was read leniently
 
     def __str__(self) -> str:
         rows = {"kind": self.kind, "tier": self.tier}
@@ -25,7 +26,8 @@ class Report:
         rows["side memory"] = "yes" if self.side_memory else "no"
         rows["size"] = ", ".join(f"{count:,} {name}" for name, count in self.sizes.items())
         rows["time"] = ", ".join(f"{time:.2f} ms {stage}" for stage, time in self.milliseconds.items())
-        return "\n".join(f"{name:<13}{text}" for name, text in rows.items())
+        lines = [*rows.items(), *(("note", note) for note in self.notes)]
+        return "\n".join(f"{name:<13}{text}" for name, text in lines)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Callable
 from hashlib import sha256
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from oc_backend.errors import MalformedError, UnsupportedError
+from oc_backend.errors import MalformedError, UnsupportedError, printable
 from oc_backend.frontends import choice, ebnf, json_schema, regex, structural_tag
-from oc_backend.frontends.json_schema.options import OPTION_NAMES, Options
+from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan.plans import NeedsImports
+from oc_backend.frontends.json_schema.read.settings import split_settings
 from oc_backend.frontends.json_schema.rules import imports
+from oc_backend.frontends.json_text import parse as parse
 from oc_backend.grammar.form import Grammar
 from oc_backend.limits import Limits
 
@@ -37,28 +38,10 @@ class Lowered(NamedTuple):
     grammar: Grammar
     seconds: float
     nbytes: int  # an estimate
+    notes: tuple[str, ...] = ()
 
 
-def _finite(text: str) -> float:
-    number = float(text)
-    if not math.isfinite(number):
-        raise ValueError(f"{text[:40]} is not a finite number")
-    return number
-
-
-_DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-
-
-def parse(text: str, limits: Limits) -> Any:
-    try:
-        return _DECODER.decode(text.removeprefix("\ufeff"))
-    except json.JSONDecodeError as error:
-        raise MalformedError(f"invalid JSON: {error.msg}", f"line {error.lineno}, column {error.colno}") from None
-    except ValueError as error:
-        raise MalformedError(f"invalid JSON: {error}") from None
-    except RecursionError:
-        raise limits.exceeded("nesting") from None
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def as_text(document: Any, limits: Limits) -> str:
@@ -74,21 +57,6 @@ def as_text(document: Any, limits: Limits) -> str:
     if len(text) > limits.input_bytes:
         raise limits.exceeded("input_bytes")
     return text
-
-
-def split_settings(schema: Any, options: Options) -> tuple[Any, Options, Any, Any]:
-    """A schema without its "x-oc" object, and the options, extensions and imports that the object gives."""
-    if not isinstance(schema, dict) or "x-oc" not in schema:
-        return schema, options, None, None
-    settings = schema["x-oc"]
-    if not isinstance(settings, dict):
-        raise MalformedError("expected an object", "#/x-oc", keyword="x-oc")
-    for name in settings.keys() - {*OPTION_NAMES, "extensions", "imports"}:
-        hint = f"Use {', '.join(OPTION_NAMES)}, extensions or imports"
-        raise MalformedError(f"unknown field {name[:40]!r}", "#/x-oc", hint, "x-oc")
-    options = options.updated({name: settings.get(name) for name in OPTION_NAMES})
-    rest = {name: value for name, value in schema.items() if name != "x-oc"}
-    return rest, options, settings.get("extensions"), settings.get("imports")
 
 
 def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> Lowered:
@@ -117,4 +85,16 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
         grammar = ebnf.lower(source.text, limits, inner)
     else:
         grammar = structural_tag.lower(parse(source.text, limits), limits, source.options, inner)
-    return Lowered(source.kind, grammar, perf_counter() - started, grammar.nbytes())
+    return Lowered(source.kind, grammar, perf_counter() - started, grammar.nbytes(), _notes(grammar))
+
+
+def _notes(grammar: Grammar) -> tuple[str, ...]:
+    """Its own, and those of the grammars that it embeds, each after the place where it first does."""
+    pieces = grammar.pieces()
+    if not any(piece.notes for piece in pieces):
+        return ()
+    places = {id(grammar): ""}
+    for piece in pieces:
+        for rule, part in piece.parts:
+            places.setdefault(id(part), f"{places[id(piece)]}{piece.origins[rule]}: ")
+    return tuple(printable(places[id(piece)] + note) for piece in pieces for note in piece.notes)

@@ -12,8 +12,8 @@ cpdef enum Action:  # what a terminal asks of its rule's frame, and does to it
     CHECK_COUNT = 3  # needs `least` <= count <= `most`
     # The rest are judged by the object table number `table`.
     MORE_KEYS = 4  # needs some key that may still follow
-    KEY = 5  # word i is key i, and reads as the terminal i + 1 places after this one
-    OTHER_KEY = 6  # an undeclared key, which meets the conditions whose bits are in `witnesses`
+    KEY = 5  # word i is key i with its `value_kind`, and reads as the terminal i + 1 places after this one
+    OTHER_KEY = 6  # an undeclared key, which meets the demands whose bits are in `witnesses`
     CLOSE_OBJECT = 7  # needs that nothing is missing
 
 cpdef enum Role:  # bits that say what a terminal's text is to the rest of the core
@@ -81,3 +81,4 @@ cdef class Terminal:
     cdef readonly int table
     cdef readonly int witnesses
     cdef readonly tuple checks
+    cdef readonly int value_kind

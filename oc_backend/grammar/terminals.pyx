@@ -93,14 +93,16 @@ cdef class Terminal:
 
     def __cinit__(
         self, Lexeme lexeme, int roles=0, int action=NO_ACTION, int least=0, int most=0, int table=0, int witnesses=0,
-        tuple checks not None=(),
+        tuple checks not None=(), int value_kind=0,
     ):
         self.lexeme, self.roles, self.action, self.checks = lexeme, roles, action, checks
         self.least, self.most, self.table, self.witnesses = least, most, table, witnesses
+        self.value_kind = value_kind
 
     def __reduce__(self):
         return Terminal, (
-            self.lexeme, self.roles, self.action, self.least, self.most, self.table, self.witnesses, self.checks
+            self.lexeme, self.roles, self.action, self.least, self.most, self.table, self.witnesses, self.checks,
+            self.value_kind,
         )
 
 

@@ -9,13 +9,13 @@ Each model family embeds a schema in its own way, so tools are judged by the con
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
-from oc_backend import Compiler, ConstraintError, UnsatisfiableError
+from oc_backend import Compiler, ConstraintError
 from oc_backend.compiling.isolation import Abandoned, Interrupted
+from oc_backend.frontends.json_schema.emit.notes import NEVER_WRITTEN
 from oc_backend.frontends.wiring import brief
 
 UNWRITABLE = "unwritable"  # the cause for a tool with a parameter that no value fits
@@ -166,27 +166,8 @@ def _named(compiler: Compiler, tool: Tool, error: ConstraintError) -> Constraint
 
 def _has_unwritable(compiler: Compiler, schema: Any) -> bool:
     """Whether the schema declares an optional parameter that no call could hold."""
-    if not isinstance(schema, dict):
+    try:
+        notes = compiler.json_schema(schema).notes if isinstance(schema, dict) else ()
+    except ConstraintError:
         return False
-    properties, required = schema.get("properties"), schema.get("required") or []
-    if not isinstance(properties, dict) or not isinstance(required, list):
-        return False
-    optional = [name for name, value in properties.items() if name not in required and value is not False]
-    if not optional:
-        return False
-    text = json.dumps(schema, separators=(",", ":"))
-    if '"$ref":"#"' in text:  # What is required of the root must not be required of its recursive uses.
-        schema = json.loads(text.replace('"$ref":"#"', '"$ref":"#/x-root"'))
-        schema = {**schema, "x-root": {name: value for name, value in schema.items() if name not in _ROOT_ONLY}}
-
-    def is_impossible(names: list[str]) -> bool:
-        try:
-            compiler.json_schema({**schema, "required": [*required, *names]})
-        except ConstraintError as error:
-            return isinstance(error, UnsatisfiableError)
-        return False
-
-    return is_impossible(optional) and not is_impossible([]) and any(is_impossible([name]) for name in optional)
-
-
-_ROOT_ONLY = ("$id", "id", "$schema", "$defs", "definitions", "x-oc")
+    return any(note.startswith("#: the property ") and note.endswith(NEVER_WRITTEN) for note in notes)

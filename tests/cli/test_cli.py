@@ -8,6 +8,8 @@ import sys
 import jsonschema_rs
 import pytest
 
+import oc_backend
+
 SCHEMA = {"type": "array", "items": {"enum": ["é", "b"]}, "uniqueItems": True}
 GRAMMAR = 'root ::= "é" x\nx ::= "(" x ")" | "1"\n'
 
@@ -27,10 +29,56 @@ def run(tmp_path):
 
 
 def test_compile_sums_up_many_files(run, tmp_path):
-    (tmp_path / "bad.json").write_text('{"minLength": "3"}')
+    (tmp_path / "bad.json").write_text('{"minLength": "few"}')
     assert "1 compiled (1 dfa), 2 refused" in run("compile", "s.json", "bad.json", "missing.json", status=1)
     answer = run("compile", "bad.json", "--format", "json", status=1)
     assert (answer["version"], answer["ok"], answer["files"][0]["error"]["where"]) == (1, False, "#/minLength")
+
+
+TYPELESS = {"properties": {"n": {"type": "int"}}}
+BROKEN = {"type": "object", "properties": {"a": {"$ref": "other.json"}}}
+JUNK_ONLY = {"oneOf": [{"properties": {key: {"type": "string"}}} for key in "ab"]}  # refused only as a server would
+
+
+def test_compile_finds_the_schema_in_what_clients_send(run, tmp_path):
+    named = {"name": "x", "schema": JUNK_ONLY}
+    formatted = {"type": "json_schema", "json_schema": named}
+    documents = [
+        named,
+        formatted,
+        {"model": "m", "messages": [], "response_format": formatted},
+        {"custom_id": "1", "body": {"input": "", "text": {"format": {"type": "json_schema", **named}}}},
+        {"prompt": "", "structured_outputs": {"json": json.dumps(JUNK_ONLY)}},
+        {"text": "", "sampling_params": {"json_schema": json.dumps(JUNK_ONLY)}},
+        [{"type": "function", "function": {"name": "x", "parameters": JUNK_ONLY, "strict": True}}],
+        {"tools": [{"name": "x", "input_schema": JUNK_ONLY, "strict": True}]},
+    ]
+    for index, document in enumerate([*documents, JUNK_ONLY]):
+        (tmp_path / f"{index}.json").write_text(json.dumps(document, indent=1))
+    files = run("compile", *(f"{index}.json" for index in range(9)), "--format", "json", status=1)["files"]
+    assert [each["error"]["cause"] for each in files[:8]] == ["unsatisfiable"] * 8 and files[8]["ok"]
+    assert "not a constraint" in run("check", "2.json", "--text", "1", status=1)
+
+
+def test_compile_reads_a_log(run, tmp_path):
+    tools = [{"name": "a", "inputSchema": TYPELESS}, {"name": "b\x1b", "inputSchema": BROKEN}]
+    lines = [{"messages": []}, {"result": {"tools": tools}}, {"regex": "a+"}, {"tools": tools, "tool_choice": "none"}]
+    (tmp_path / "log").write_text("\r\n".join([*map(json.dumps, lines), "", '{"messages": [']), "utf-8-sig")
+    printed = run("compile", "log", status=1).splitlines()
+    assert printed[:2] == ["log:2: tool 'a': ok, dfa", '  #/properties/n/type: "int" was read as "integer"']
+    assert printed[2].startswith("log:2: tool 'b\\x1b': left free: $ref at #/properties/a/$ref")
+    assert printed[3].startswith("log:6: refused") and "invalid JSON" in printed[3]
+    assert printed[4:] == ["2 compiled (2 dfa), 1 refused, 1 left free, 1 with notes, 2 with no constraint"]
+
+
+def test_invalid_json_is_reported_with_its_file(run, tmp_path):
+    (tmp_path / "bad.json").write_text('{"type"}')
+    for more in ([], ["--kind", "json_schema"]):
+        assert "bad.json: invalid JSON" in run("tier-report", "bad.json", *more, status=1)
+
+
+def test_version(run):
+    assert run("--version") == f"oc-backend {oc_backend.__version__}\n"
 
 
 def test_tier_report_from_standard_input(run):

@@ -1,4 +1,4 @@
-"""Model-written cases: inputs from public bug reports against other backends, and stateful rules."""
+"""Model-written cases: inputs from public bug reports against other backends, loose schemas, and stateful rules."""
 
 import json
 
@@ -13,7 +13,7 @@ CASES = [json.loads(line) for path in sorted((ROOT / "tests" / "data").glob("*.j
 
 @pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])
 def test_case(compiler, case):
-    rules = {name: case[name] for name in ("extensions", "imports") if name in case}
+    rules = {name: case[name] for name in ("extensions", "imports") if name in case} | case.get("options", {})
     if not case["accept"]:
         with pytest.raises(oc.UnsatisfiableError):
             compiler.compile(case["kind"], case["spec"], **rules)

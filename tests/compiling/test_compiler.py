@@ -95,7 +95,7 @@ def test_a_dropped_compiler_frees_its_constraints(byte_vocabulary):
 
 def test_options_by_default_by_call_and_in_the_schema():
     text = '{"b":null,"a":null}'
-    check_texts(oc.Compiler().json_schema(RECORD), reject=[text])
+    check_texts(oc.Compiler(property_order="declared").json_schema(RECORD), reject=[text])
     check_texts(oc.Compiler(property_order="any").json_schema(RECORD), accept=[text])
     check_texts(oc.Compiler().json_schema(RECORD, property_order="any"), accept=[text])
     for schema in (

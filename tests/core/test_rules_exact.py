@@ -69,7 +69,7 @@ def test_masks_match_brute_force(seeds, make):
             continue
         texts = [finite.dump(each) for each in finite.valid(schema, candidates)]
         vocabulary = vocabulary_of(slices_of([b"[]{}", *map(finite.dump, candidates)], rng, 150))
-        compiler = oc.Compiler(vocabulary, whitespace="compact")
+        compiler = oc.Compiler(vocabulary, whitespace="compact", property_order="declared")
         try:
             constraint = compiler.json_schema(schema, **arguments)
             compare(on_every_machine(constraint), Listed(texts), vocabulary, rng)

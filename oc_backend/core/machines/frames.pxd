@@ -13,6 +13,7 @@ cdef class Frames:
     cdef Network network
     cdef Interner frames
     cdef vector[int] scratch
+    cdef vector[int] striking  # for each condition, the cases that a guard is about to strike out; zero between calls
 
     cdef bint allows(self, const Terminal* terminal, int frame) noexcept nogil
     cdef bint allows_any(self, const Terminal* terminal, int frame, int low, int high) noexcept nogil

@@ -63,7 +63,7 @@ cdef class Linker:
         cdef int i
         terminal.kind, terminal.quoted = WORDS, encoding != UTF8
         load_word_list(&self.network.arena, strings, terminal.quoted, &terminal.words)
-        if terminal.action == KEY and self.network.objects[terminal.table].ordered:
+        if terminal.action == KEY:
             sort_blocks(&self.network.arena, &terminal.words)
         for i in range(terminal.words.count):
             add_byte(&terminal.starts, terminal.words.spans[i].data[0])
@@ -126,6 +126,7 @@ cdef class Linker:
         terminal.roles = source.roles | (IN_JSON if needs_memory and not source.roles & PROSE else 0)
         terminal.action, terminal.least_count, terminal.most_count = source.action, source.least, source.most
         terminal.table, terminal.witnesses = self.first_table + source.table, source.witnesses
+        terminal.value_kind = source.value_kind
         terminal.first_check = len(self.network.checks)
         for number in source.checks:
             check = self.grammar.checks[number]

@@ -56,6 +56,7 @@ cdef struct Terminal:
     int most_count
     int table
     int witnesses
+    int value_kind
     # A PATTERN's number in the lexicon, its first state and its length bounds.
     int pattern
     PatternState* state

@@ -9,11 +9,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from oc_backend.errors import UnsatisfiableError
+from oc_backend.errors import UnsatisfiableError, UnsupportedError
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
 from oc_backend.frontends.json_schema.algebra.shapes import NEVER, Node
 from oc_backend.frontends.json_schema.emit import markup
 from oc_backend.frontends.json_schema.emit.lowering import Lowering
+from oc_backend.frontends.json_schema.emit.notes import never_written
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.frontends.json_schema.read.document import Document, SchemaNode
@@ -28,22 +29,34 @@ __all__ = ["lower"]
 
 def lower(schema: Any, limits: Limits, options: Options, extensions: Any = None, imports: Any = None) -> Grammar:
     """The grammar of a parsed schema. Without `imports`, it has slots for them, or else `NeedsImports` is raised."""
+    if options.style != "json":
+        options = replace(options, excludes=(*options.excludes, markup.STYLES[options.style].ends_text))
     algebra = Algebra(limits)
     try:
-        document = Document(schema, algebra)
+        return _lower(schema, algebra, options, extensions, imports)
+    except UnsupportedError:
+        if not algebra.has_conditions:
+            raise
+    # Tracking conditions negates what they ask of a value. Not all of that can be written, so they are multiplied out.
+    return _lower(schema, Algebra(limits, keeps_conditions=False), options, extensions, imports)
+
+
+def _lower(schema: Any, algebra: Algebra, options: Options, extensions: Any, imports: Any) -> Grammar:
+    try:
+        document = Document(schema, algebra, options)
         root = document.root
         needed: dict[str, str] = {}
         if extensions is not None:
             root, needed = overlay(algebra, root, extensions)
-        if options.style != "json":
-            options = replace(options, excludes=(*options.excludes, markup.STYLES[options.style].ends_text))
-        solver = Solver(algebra, options, None if imports is None else read(imports, needed, limits))
+        solver = Solver(algebra, options, None if imports is None else read(imports, needed, algebra.limits))
+        solver.root = root
         if not solver.solve(root):
             raise _unsatisfiable(solver, root)
         grammar = (Lowering if options.style == "json" else markup.Markup)(solver, Grammar()).run(root)
     except RecursionError:
-        raise limits.exceeded("nesting", algebra.where) from None
+        raise algebra.limits.exceeded("nesting", algebra.where) from None
     grammar.imports = needed
+    grammar.notes += dict.fromkeys([*document.notes, *solver.notes, *never_written(document, solver)])
     for stage in (document, algebra, solver):  # Each is in a cycle, and the collector would add a tenth to a compile.
         vars(stage).clear()
     return grammar
@@ -65,9 +78,13 @@ def _unsatisfiable(solver: Solver, node: Node) -> UnsatisfiableError:
     node = path[-1]
     schemas = [atom.schema for atom in node.atoms or (node,) if isinstance(atom, SchemaNode)]
     for schema in list(schemas):
-        schemas += [branch for branch in schema.get("allOf", ()) if isinstance(branch, dict)]
+        schemas += [branch for branch in schema.get("allOf") or () if isinstance(branch, dict)]
     keywords = ", ".join(dict.fromkeys(name for schema in schemas for name in schema if name in ASSERTIONS))
     detail = "no value meets these keywords together" if keywords else "no value meets the schema"
     if len(node.atoms) > len(schemas):
         detail += " and its relations or exclusions"
-    return UnsatisfiableError(detail, node.where or "#", keyword=keywords)
+    hint = ""
+    if solver.dropped_spoiled:
+        detail += ", without giving a key a value that its declarations refuse"
+        hint = "A value that suits one oneOf branch suits another too. Use anyOf, or let each branch require a key"
+    return UnsatisfiableError(detail, node.where or "#", hint, keywords)

@@ -10,6 +10,7 @@ import torch
 
 from oc_backend.compiling.compiler import Compiler
 from oc_backend.errors import TruncatedError
+from oc_backend.frontends.json_schema.options import SERVED
 from oc_backend.hosts.transformers.processor import LogitsProcessor
 from oc_backend.vocabulary import Vocabulary
 
@@ -25,12 +26,12 @@ class Runtime:
 
 
 def from_transformers(model: Any, tokenizer: Any, **settings: Any) -> Runtime:
-    """`settings` go to the `Compiler`. Objects are closed by default, since a model would otherwise invent keys."""
+    """`settings` go to the `Compiler`. As in the servers, objects are closed and schemas narrowed by default."""
     configured = model.generation_config.eos_token_id
     stops = [*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id]
     size = model.config.get_text_config(decoder=True).vocab_size
     vocabulary = Vocabulary.from_tokenizer(tokenizer, size, [token for token in stops if token is not None])
-    return Runtime(model, tokenizer, vocabulary, Compiler(vocabulary, **{"additional_properties": False, **settings}))
+    return Runtime(model, tokenizer, vocabulary, Compiler(vocabulary, **{**SERVED, **settings}))
 
 
 class Generator:

@@ -1,13 +1,15 @@
-"""Each format lies between its two expressions: validators accept all of the narrow one, and nothing past the wide."""
+"""Each format lies between its two expressions: validators accept all that is written, and nothing past the other."""
 
 import datetime
 import ipaddress
+import json
 import random
 import re
 import string
 import uuid
 
 import jsonschema_rs
+import pydantic
 import pytest
 from drawing import draw, mutated, tree
 
@@ -26,8 +28,13 @@ OTHER_READERS = {
     "regex": re.compile,
     "idn-hostname": lambda text: text.encode("idna"),
 }
+PYDANTIC_TYPES = {
+    **{"date": datetime.date, "time": datetime.time, "date-time": datetime.datetime, "duration": datetime.timedelta},
+    **{"uri": pydantic.AnyUrl, "iri": pydantic.AnyUrl, "email": pydantic.EmailStr, "idn-email": pydantic.EmailStr},
+    **{"uuid": uuid.UUID, "ipv4": ipaddress.IPv4Address, "ipv6": ipaddress.IPv6Address},
+}
 EVERYDAY = {
-    "date-time": ["2027-01-31T09:30:00Z", "2024-02-29t23:59:59.123456789+05:30", "1970-01-01T00:00:00-08:00"],
+    "date-time": ["2027-01-31T09:30:00Z", "2024-02-29T23:59:59.123456789+05:30", "1970-01-01T00:00:00-08:00"],
     "date": ["2000-02-29", "0001-01-01", "9999-12-31"],
     "time": ["00:00:00Z", "23:59:59.5-00:00"],
     "duration": ["P1Y2M3DT4H5M6S", "PT36H", "P4W", "P0D"],
@@ -61,7 +68,7 @@ def test_validators_lie_between_the_two_expressions(name):
     drawn = [draw(root, rng) for root in (tree(form.written), tree(form.tolerated)) for _ in range(300)] + EVERYDAY[
         name
     ]
-    count = 0
+    count, parse = 0, pydantic.TypeAdapter(PYDANTIC_TYPES.get(name, str)).validate_json
     for text in drawn + [mutated(text, ALPHABET, rng) for text in drawn * 3]:
         if any("\ud800" <= char <= "\udfff" for char in text):
             continue
@@ -69,6 +76,7 @@ def test_validators_lie_between_the_two_expressions(name):
         if written(name, text):
             assert valid, text
             OTHER_READERS.get(name, str)(text)
+            parse(json.dumps(text))
             count += 1
         assert not valid or matches(form.tolerated, text, limits), text
     assert count > 100
@@ -104,6 +112,12 @@ def test_dates_are_exactly_the_calendar():
         ("ipv4", "01.2.3.4"),
         ("ipv6", "1::2::3"),
         ("uri", "/relative"),
+        ("uri", "www.acme.com" * 4 + ":x"),
+        ("uri", "http://a:65536"),
+        ("uri", "http://1.2.3"),
+        ("duration", "P1100000000D"),
+        ("email", "a!b@example.com"),
+        ("email", "a@example.test"),
         ("regex", "[z-a]"),
     ],
 )

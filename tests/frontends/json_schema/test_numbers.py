@@ -162,7 +162,7 @@ def test_ranges_of_digits_are_exact():
             assert set(examples(expression, 5000, LIMITS)) == expected, (first, last, places)
 
 
-@pytest.mark.parametrize("text", ["1" * 40, "0." + "1" * 40, "1e309", "1.8e308", "1e0001", "01", "1.", "+1", "NaN"])
+@pytest.mark.parametrize("text", ["1" * 79, "0." + "1" * 40, "1e309", "1.8e308", "1e0001", "01", "1.", "+1", "NaN"])
 def test_free_numbers_are_bounded_and_finite(text):
     assert not matches(spell(Numbers(), False, LIMITS), text, LIMITS)
 

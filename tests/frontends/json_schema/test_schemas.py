@@ -38,7 +38,7 @@ NULL = {"type": "null"}
         ({"type": "integer", "maximum": 10**23}, [str(10**23)], [str(10**23 + 1)]),
         ({"type": "integer", "not": {"maximum": 1e23}}, [str(10**23 + 1)], [str(10**23)]),
         ({"enum": [1e23, -1e23, 10**24]}, ["1e+23", "-1e+23", str(10**24)], [str(10**23)]),
-        ({"type": "number"}, ["1e-05", "-0.5", "1E+2"], ["1e999", "1.", "9" * 30]),
+        ({"type": "number"}, ["1e-05", "-0.5", "1E+2"], ["1e999", "1.", "9" * 79]),
         ({"multipleOf": 0.01, "minimum": 0, "maximum": 1}, ["0.07", "1.0"], ["0.075", "1.01"]),
         ({"maxLength": 1}, ['"\\ud83d\\ude00"', '"\\u00E9"', '"\\/"'], ['"\\ud83d"', '"\\ude00"', '"\t"', '"ab"']),
         ({"enum": ["\ud800", "\x01é"]}, ['"\\u0001é"'], ['"\\ud800"']),
@@ -46,7 +46,7 @@ NULL = {"type": "null"}
         (
             {"allOf": [{"properties": {"b": NULL}}], "properties": {"a": NULL}, "required": ["z"]},
             ['{"b":null,"a":null,"z":1,"y":1}'],
-            ['{"a":null,"b":null,"z":1}', '{"y":1,"z":1}'],
+            ['{"z":1,"b":null,"z":1}', '{"y":1,"z":1}'],
         ),
         ({"minProperties": 2}, ['{"a":1,"b":1}'], ['{"a":1,"a":1}', '{"a":1}']),
         (
@@ -68,7 +68,7 @@ def test_a_wide_object_offers_just_the_keys_in_turn(compiler, seeds):
             rng.shuffle(keys)
         required = set(rng.sample(keys, [0, 5, len(keys) // 4][seed % 3]))
         schema = {"properties": dict.fromkeys(keys, NULL), "required": sorted(required), "additionalProperties": False}
-        guide, opening = compiler.json_schema(schema).guide(), b'{"'
+        guide, opening = compiler.json_schema(schema, property_order="declared").guide(), b'{"'
         while keys:
             turn = keys[: next((at + 1 for at, key in enumerate(keys) if key in required), None)]
             chosen = rng.randrange(min(len(turn), 80))
@@ -112,11 +112,11 @@ def test_closing(compiler, schema, accept, reject):
 @pytest.mark.parametrize(
     ("schema", "error", "message"),
     [
-        ({"properties": {"a/b": {"minLength": "3"}}}, oc.MalformedError, "minLength at #/properties/a~1b/minLength"),
+        ({"properties": {"a/b": {"minLength": "few"}}}, oc.MalformedError, "minLength at #/properties/a~1b/minLength"),
         ({"items": {"$ref": "#/nowhere"}}, oc.MalformedError, r"\$ref at #/items/\$ref"),
         ({"pattern": "("}, oc.MalformedError, "pattern at #/pattern"),
-        ({"type": "str"}, oc.MalformedError, "type at #/type"),
-        ({"required": True}, oc.MalformedError, "required at #/required"),
+        ({"type": "word"}, oc.MalformedError, "type at #/type"),
+        ({"required": 1}, oc.MalformedError, "required at #/required"),
         ({"allOf": [3]}, oc.MalformedError, "#/allOf/0"),
         ({"multipleOf": 0}, oc.MalformedError, "multipleOf at"),
         ('{"const": NaN}', oc.MalformedError, "finite"),

@@ -108,7 +108,10 @@ def test_a_right_call_passes_and_wrong_ones_do_not(compiler, family):
 @pytest.mark.parametrize(("choice", "reasoning"), [("required", False), ("auto", True)])
 def test_what_we_let_out_xgrammar_accepts(compiler, family, choice, reasoning):
     document, rng = family_tag(family, choice, reasoning), random.Random(1)
-    constraint, theirs = compiler.structural_tag(document), THEIR_COMPILER.compile_structural_tag(document)
+    constraint, theirs = (
+        compiler.structural_tag(document, property_order="declared"),
+        THEIR_COMPILER.compile_structural_tag(document),
+    )
     texts = []
     for _ in range(8):
         guide = constraint.guide()
@@ -118,7 +121,7 @@ def test_what_we_let_out_xgrammar_accepts(compiler, family, choice, reasoning):
         matcher = xgrammar.GrammarMatcher(theirs)
         assert matcher.accept_string(text) and matcher.accept_token(256), text
     vocabulary = vocabulary_of(slices_of(filter(None, texts), rng, 150, 20) or [b"a"])
-    spanning = oc.Compiler(vocabulary).structural_tag(document)
+    spanning = oc.Compiler(vocabulary).structural_tag(document, property_order="declared")
     compare([spanning], ByBytes(spanning), vocabulary, rng, steps=12)
 
 
@@ -154,7 +157,7 @@ def test_random_formats_give_xgrammars_masks(compiler, seeds):
         rng = random.Random(seed)
         document = json.dumps(tag(random_format(rng, 2)))
         matcher = xgrammar.GrammarMatcher(THEIR_COMPILER.compile_structural_tag(document))
-        guide, text = compiler.structural_tag(document).guide(), b""
+        guide, text = compiler.structural_tag(document, property_order="declared").guide(), b""
         for _ in range(12):
             ours = [token for token in guide.allowed_tokens().tolist() if token in (*b"abcd", 256)]
             assert ours == [token for token in their_allowed(matcher) if token in (*b"abcd", 256)], (document, text)
@@ -298,7 +301,7 @@ def test_one_new_tool_compiles_one_schema(compiler):
     [
         (tag({"type": "shuffle"}), "unknown format type 'shuffle'"),
         (arguments({}, style="yaml"), "unknown style 'yaml'"),
-        (arguments({"minLength": "1"}), "minLength at #/format/json_schema"),
+        (arguments({"minLength": "one"}), "minLength at #/format/json_schema"),
         (tag({"type": "token", "token": "<missing>"}), "no token is spelled"),
     ],
 )

@@ -60,7 +60,7 @@ def meet_arrays(nodes: Nodes, one: Arrays, other: Arrays) -> Arrays | None:
     )
 
 
-def other_arrays(nodes: Nodes, shape: Arrays) -> list[Arrays]:
+def other_arrays(nodes: Nodes, shape: Arrays, spoils: bool) -> list[Arrays]:
     """The ways to fail the shape: by length, by a leading item, by a later one, by a count, or by uniqueness."""
     nodes.spend(4 + len(shape.prefix) ** 2 // 8)
     outside = [Arrays((), ANY, most=shape.least - 1)] if shape.least else []
@@ -68,13 +68,13 @@ def other_arrays(nodes: Nodes, shape: Arrays) -> list[Arrays]:
         outside.append(Arrays((), ANY, least=shape.most + 1))
     for index, node in enumerate(shape.prefix):
         if node is not ANY:
-            outside.append(Arrays((*[ANY] * index, nodes.negate(node)), ANY, index + 1))
+            outside.append(Arrays((*[ANY] * index, nodes.negate(node, spoils)), ANY, index + 1))
     length = len(shape.prefix)
     conditions = []
     if shape.rest is NEVER:
         outside.append(Arrays((), ANY, length + 1))
     elif shape.rest is not ANY and length < shape.most:
-        conditions.append(Contains(nodes.negate(shape.rest), 1, UNBOUNDED, length))
+        conditions.append(Contains(nodes.negate(shape.rest, spoils), 1, UNBOUNDED, length))
     for node, least, most, start in shape.contains:
         if least == 1:
             outside.append(Arrays((ANY,) * start, nodes.negate(node)))
@@ -130,9 +130,11 @@ def meet_objects(nodes: Nodes, one: Objects, other: Objects) -> Objects | None:
         least,
         most,
         _merged(one.relations, other.relations),
+        _merged(one.conditions, other.conditions),
         _merged(one.declared, other.declared),
         _merged(one.listed_required, other.listed_required),
         _merged(one.required_to_fail, other.required_to_fail),
+        _merged(one.spoiled, other.spoiled),
         one.order or other.order,
         one.lists_properties or other.lists_properties,
         one.speaks_of_others or other.speaks_of_others,
@@ -145,15 +147,36 @@ def failing(properties: dict[str, Node], required: tuple[str, ...]) -> Objects:
     return Objects(properties, required, required_to_fail=required)
 
 
-def other_objects(nodes: Nodes, shape: Objects) -> list[Objects]:
-    """The ways to fail the shape. All but the first few have every required key, which rules many out early."""
+def closed_keys(shape: Objects) -> frozenset[str] | None:
+    """The only keys that the shape may have, if it forbids all others."""
+    for keys, value in shape.for_each:
+        if value is NEVER and keys.words is None and keys.is_untested():
+            return keys.banned
+    return None
+
+
+def other_objects(nodes: Nodes, shape: Objects, spoils: bool) -> list[Objects]:
+    """The ways to fail the shape, its conditions aside.
+
+    Each way has the required keys that the ways before it have dealt with, which rules many out early.
+    """
     nodes.spend(4 + len(shape.properties) + len(shape.required) ** 2 // 8)
     present = shape.required
-    outside = [failing({key: NEVER}, present[:at]) for at, key in enumerate(present)]
-    for key, node in shape.properties.items():
-        if node is not ANY:
-            outside.append(failing({key: nodes.negate(node)}, _merged(present, (key,))))
-    rest = failing({}, present)
+    constants: dict[str, Node] = {}  # of the required keys so far, which set the later ways apart from other branches'
+
+    def by_value(key: str, required: tuple[str, ...]) -> Objects:
+        spoiled = (key,) if spoils and key in shape.declared else ()
+        value = nodes.negate(shape.properties.get(key, ANY), spoils)
+        return Objects({**constants, key: value}, required, required_to_fail=required, spoiled=spoiled)
+
+    outside = []
+    for at, key in enumerate(present):
+        outside.append(by_value(key, present[:at]))  # By its absence or by its value, which is one way.
+        if key in shape.properties and nodes.listed_scalars(shape.properties[key]):
+            constants[key] = shape.properties[key]
+    optional = [key for key, node in shape.properties.items() if node is not ANY and key not in present]
+    outside += [by_value(key, (*present, key)) for key in optional]
+    rest = failing(constants, present)
     if shape.least:
         outside.append(rest._replace(most=shape.least - 1))
     if shape.most != UNBOUNDED:

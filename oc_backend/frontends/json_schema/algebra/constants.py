@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from typing import Any
 
+from oc_backend.errors import MalformedError
 from oc_backend.frontends.json_schema.algebra.numbers import Number, Numbers, exact, has_number
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
 from oc_backend.frontends.json_schema.algebra.shapes import (
@@ -59,6 +61,8 @@ def listing(algebra: Algebra, values: Iterable[Any]) -> Form:
             closed = Members(Strings(banned=frozenset(value)), NEVER)
             keys = tuple(value)
             objects.append(Objects(properties, keys, (closed,), declared=keys, speaks_of_others=True))
+        elif isinstance(value, float) and not math.isfinite(value):
+            raise MalformedError(f"{value} is not a finite number, so JSON cannot write it", algebra.where)
         else:
             numbers[value if isinstance(value, Fraction) else exact(value)] = None
     return Form(
@@ -119,6 +123,7 @@ def admits_object(algebra: Algebra, shape: Objects, members: dict[str, Any]) -> 
     return (
         shape.least <= len(members) <= shape.most
         and all(key in members for key in shape.required)
+        and all(any(admits_object(algebra, case, members) for case in each.cases) for each in shape.conditions)
         and all(admits(algebra, _value_of(algebra, shape, key), value) for key, value in members.items())
         and all(
             any(holds(keys, key, algebra.limits) and admits(algebra, node, value) for key, value in members.items())

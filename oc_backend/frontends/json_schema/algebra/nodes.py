@@ -7,10 +7,10 @@ finitely many nodes.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from oc_backend.errors import MalformedError
-from oc_backend.frontends.json_schema.algebra.shapes import ANY, ANY_FORM, NEVER, NO_FORM, Form, Node
+from oc_backend.frontends.json_schema.algebra.shapes import ANY, ANY_FORM, LITERALS, NEVER, NO_FORM, Form, Node
 from oc_backend.limits import Limits, Work
 
 _DEEPEST_PEEK = 3
@@ -24,15 +24,18 @@ class _Unready(Exception):
 class Nodes(ABC):
     """The nodes of one compile. `operations.Algebra` adds the operations on forms, which evaluate them."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, keeps_conditions: bool) -> None:
+        self.keeps_conditions = keeps_conditions  # aside, where they would multiply; see `conditions`
+        self.has_conditions = False  # some have been kept aside
         self.limits = limits
         self.work = Work(limits, _ADVICE)
         self.where = "#"  # the pointer to what is being worked on, for messages
-        self._peeks = 0  # how many calls of `is_plainly_empty` are under way
+        self._peeks = 0  # how many calls of `peek` are under way
         self._evaluating: dict[Node, int] = {}  # each with the count of peeks when it began
         self._intersections: dict[tuple[Node, ...], Node] = {}
         self._unions: dict[tuple[Node, ...], Node] = {}
         self._negations = {ANY: NEVER, NEVER: ANY}
+        self._spoiling_negations = {ANY: NEVER, NEVER: ANY}
 
     @abstractmethod
     def meet(self, one: Form, other: Form) -> Form:
@@ -43,8 +46,11 @@ class Nodes(ABC):
         """The values in any of the forms."""
 
     @abstractmethod
-    def subtract(self, one: Form, other: Form) -> Form:
-        """The values in the first form and not in the second."""
+    def subtract(self, one: Form, other: Form, spoils: bool = False) -> Form:
+        """The values in the first form and not in the second.
+
+        With `spoils`, the second is a rival branch of a oneOf, and a key that fails it by its value is marked so.
+        """
 
     def spend(self, steps: int) -> None:
         work = self.work
@@ -85,6 +91,19 @@ class Nodes(ABC):
                 self._peeks -= 1
         return node.form
 
+    def listed_scalars(self, node: Node) -> list[Hashable] | None:
+        """The node's values, if they are plainly a list of scalars. A literal is given as a tuple of its bit."""
+        form = self.peek(node)
+        if form is None or form.arrays or form.objects:
+            return None
+        lists = [*(each.words for each in form.strings), *(each.values for each in form.numbers)]
+        if None in lists:
+            return None
+        return [
+            *((bit,) for bit in LITERALS if form.literals & bit),
+            *(value for each in lists for value in each or ()),
+        ]
+
     def is_plainly_empty(self, node: Node) -> bool:
         """False decides nothing: the solver finds the other empty nodes."""
         return self.peek(node) == NO_FORM
@@ -96,7 +115,7 @@ class Nodes(ABC):
             return other
         atoms = ours = one.atoms or (one,)
         for atom in other.atoms or (other,):
-            if self._negations.get(atom) in ours:
+            if self._negations.get(atom) in ours or self._spoiling_negations.get(atom) in ours:
                 return NEVER
             if atom not in ours:
                 atoms += (atom,)
@@ -128,14 +147,16 @@ class Nodes(ABC):
             self._unions[parts] = Node(None, lambda _: self.join([self.form(part) for part in parts]), parts[0].where)
         return self._unions[parts]
 
-    def negate(self, node: Node) -> Node:
-        found = self._negations.get(node)
+    def negate(self, node: Node, spoils: bool = False) -> Node:
+        """`spoils` is as for `subtract`."""
+        negations = self._spoiling_negations if spoils else self._negations
+        found = negations.get(node)
         if found is None:
-            found = self._negations[node] = Node(None, lambda _: self._complement(node), node.where)
-            self._negations[found] = node
+            found = negations[node] = Node(None, lambda _: self._complement(node, spoils), node.where)
+            self._negations[found] = self._spoiling_negations[found] = node
         return found
 
-    def _complement(self, node: Node) -> Form:
+    def _complement(self, node: Node, spoils: bool) -> Form:
         if node.atoms:
-            return self.join([self.form(self.negate(atom)) for atom in node.atoms])
-        return self.subtract(ANY_FORM, self.form(node))
+            return self.join([self.form(self.negate(atom, spoils)) for atom in node.atoms])
+        return self.subtract(ANY_FORM, self.form(node), spoils)

@@ -1,155 +1,140 @@
 """And, or and not over forms, one type at a time.
 
-Intersections drop the shapes that they can see to be empty. The solver finds the rest.
+Intersections drop the shapes that they can see to be empty. The solver finds the rest. Where a form has an evident
+part, each operation is done on that too.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from functools import partial, reduce
+from typing import Any
 
-from oc_backend.frontends.json_schema.algebra import composites, numbers, strings
+from oc_backend.frontends.json_schema.algebra import composites, conditions, unions
 from oc_backend.frontends.json_schema.algebra.nodes import Nodes
-from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, Numbers
-from oc_backend.frontends.json_schema.algebra.shapes import ALL_ARRAYS, ALL_OBJECTS, ANY_FORM, Arrays, Form, Objects
-from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, Language, Strings
+from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, other_numbers
+from oc_backend.frontends.json_schema.algebra.shapes import ALL_ARRAYS, ALL_OBJECTS, ANY_FORM, Form
+from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, Language, Strings, language, other_strings
 from oc_backend.grammar import languages
 from oc_backend.limits import Limits
 
-Shape = TypeVar("Shape", Numbers, Strings, Arrays, Objects)
+_FIELDS = ("literals", "numbers", "strings", "arrays", "objects")
 
 
 class Algebra(Nodes):
-    def __init__(self, limits: Limits) -> None:
-        super().__init__(limits)
+    def __init__(self, limits: Limits, keeps_conditions: bool = True) -> None:
+        super().__init__(limits, keeps_conditions)
         self._paid_for: set[Language] = set()
 
-    def is_empty(self, language: Language) -> bool:
+    def is_empty(self, texts: Language) -> bool:
         """Whether it holds no text. Each language counts as work once."""
-        expression, least, most = language
-        if language not in self._paid_for:
-            self._paid_for.add(language)
+        expression, least, most = texts
+        if texts not in self._paid_for:
+            self._paid_for.add(texts)
             self.spend(languages.cost(expression, self.limits, least, most))
         return languages.is_empty(expression, self.limits, least, most)
+
+    def written_language(self, shape: Strings) -> Language:
+        """The texts of a shape that were evidently meant, or all of them if that leaves none."""
+        if any(test.evident_passing for test in shape.tests):
+            evident = language(shape, evident=True)
+            if not self.is_empty(evident):
+                return evident
+        return language(shape)
 
     def meet(self, one: Form, other: Form) -> Form:
         if one is ANY_FORM or other is ANY_FORM:
             return other if one is ANY_FORM else one
+        form = self._meet(one, other)
+        if one.evident is None and other.evident is None:
+            return form
+        parts = [_evident_beside(one, other), _evident_beside(other, one)]
+        return _with_evident(form, [one, other], parts, lambda forms: self._meet(*forms))
+
+    def _meet(self, one: Form, other: Form) -> Form:
         return Form(
             one.literals & other.literals,
-            self._product(one.numbers, other.numbers, ALL_NUMBERS, _meet_numbers),
-            self._product(one.strings, other.strings, ALL_STRINGS, _meet_strings),
-            self._product(one.arrays, other.arrays, ALL_ARRAYS, composites.meet_arrays),
-            self._product(one.objects, other.objects, ALL_OBJECTS, composites.meet_objects),
+            unions.product(self, one.numbers, other.numbers, ALL_NUMBERS, unions.meet_numbers),
+            unions.product(self, one.strings, other.strings, ALL_STRINGS, unions.meet_strings),
+            unions.product(self, one.arrays, other.arrays, ALL_ARRAYS, composites.meet_arrays),
+            unions.product(self, one.objects, other.objects, ALL_OBJECTS, composites.meet_objects),
         )
 
-    def _product(
-        self,
-        ours: Sequence[Shape],
-        theirs: Sequence[Shape],
-        everything: Shape,
-        meet: Callable[[Nodes, Shape, Shape], Shape | None],
-    ) -> tuple[Shape, ...]:
-        """The intersection of two unions: each of our shapes with each of theirs."""
-        if not ours or not theirs:
-            return ()
-        if len(ours) == 1 and ours[0] is everything:
-            return tuple(theirs)
-        if len(theirs) == 1 and theirs[0] is everything:
-            return tuple(ours)
-        found: list[Shape] = []
-        for one in ours:
-            met = [shape for other in theirs if (shape := meet(self, one, other)) is not None]
-            found += [one] if len(met) > 1 and _absorbs(one, met) else met
-        return _distinct(found)
+    def meet_all(self, forms: Sequence[Form]) -> Form:
+        """As `meet`, in order, but many unions of objects do not multiply."""
+        if len(forms) == 1:
+            return forms[0]
+        if len(forms) < 4 or sum(len(form.objects) > 1 for form in forms) < 3:
+            return reduce(self.meet, forms, ANY_FORM)
+        # Objects are met apart. One shape stands in for each form's, so that it still speaks of them.
+        form = reduce(self.meet, [_with_objects(form, (ALL_OBJECTS,)) for form in forms])
+        return _with_objects(form, conditions.meet_all(self, [form.objects for form in forms]))
 
     def join(self, forms: Sequence[Form]) -> Form:
+        form = self._join(forms)
+        if all([each.evident is None for each in forms]):
+            return form
+        return _with_evident(form, forms, [each.written for each in forms], self._join)
+
+    def _join(self, forms: Sequence[Form]) -> Form:
         self.spend(len(forms))
         literals = 0
         for form in forms:
             literals |= form.literals
         return Form(
             literals,
-            _union([shape for form in forms for shape in form.numbers], ALL_NUMBERS),
-            _union(_with_one_word_list([shape for form in forms for shape in form.strings]), ALL_STRINGS),
-            _distinct([shape for form in forms for shape in form.arrays]),
-            _distinct([shape for form in forms for shape in form.objects]),
+            unions.union([shape for form in forms for shape in form.numbers], ALL_NUMBERS),
+            unions.union(unions.with_one_word_list([shape for form in forms for shape in form.strings]), ALL_STRINGS),
+            unions.distinct([shape for form in forms for shape in form.arrays]),
+            unions.distinct([shape for form in forms for shape in form.objects]),
         )
 
-    def subtract(self, one: Form, other: Form) -> Form:
+    def subtract(self, one: Form, other: Form, spoils: bool = False) -> Form:
+        form = self._subtract(one, other, spoils)
+        if one.evident is None:
+            return form
+        return _with_evident(form, [one], [one.evident], lambda forms: self._subtract(forms[0], other, spoils))
+
+    def _subtract(self, one: Form, other: Form, spoils: bool) -> Form:
+        other_arrays = partial(composites.other_arrays, self, spoils=spoils)
         return Form(
             one.literals & ~other.literals,
-            self._difference(one.numbers, other.numbers, _meet_numbers, _other_numbers),
-            self._difference(one.strings, other.strings, _meet_strings, _other_strings),
-            self._difference(one.arrays, other.arrays, composites.meet_arrays, composites.other_arrays),
-            self._difference(one.objects, other.objects, composites.meet_objects, composites.other_objects),
+            unions.difference(self, one.numbers, other.numbers, unions.meet_numbers, other_numbers),
+            unions.difference(self, one.strings, other.strings, unions.meet_strings, other_strings),
+            unions.difference(self, one.arrays, other.arrays, composites.meet_arrays, other_arrays),
+            conditions.without(self, one.objects, other.objects, spoils) if other.objects else one.objects,
         )
 
-    def _difference(
-        self,
-        ours: tuple[Shape, ...],
-        theirs: tuple[Shape, ...],
-        meet: Callable[[Nodes, Shape, Shape], Shape | None],
-        complement: Callable[[Nodes, Shape], list[Shape]],
-    ) -> tuple[Shape, ...]:
-        """Removes their shapes one by one. A shape of ours that does not overlap one stays whole."""
-        for removed in theirs if ours else ():
-            outside = None
-            left: list[Shape] = []
-            for shape in ours:
-                if meet(self, shape, removed) is None:
-                    left.append(shape)
-                    continue
-                outside = complement(self, removed) if outside is None else outside
-                left += [part for each in outside if (part := meet(self, shape, each)) is not None]
-            ours = _distinct(left)
-        return ours
+
+def _with_objects(form: Form, objects: tuple[Any, ...]) -> Form:
+    """The form with these objects, if it has any. So has its evident part."""
+    evident = form.evident and _with_objects(form.evident, objects)
+    return form._replace(objects=objects if form.objects else (), evident=evident)
 
 
-def _absorbs(shape: Any, parts: Sequence[Any]) -> bool:
-    """Whether the shape is itself one of its parts, and no other part adds a key to write or evaluates more."""
-    if not any(part is shape or part == shape for part in parts):
-        return False
-    if isinstance(shape, Objects):
-        return all(part.declared == shape.declared and part.unevaluated == shape.unevaluated for part in parts)
-    if isinstance(shape, Arrays):
-        evaluated = (shape.evaluated_prefix, shape.evaluated_nodes)
-        return all((part.evaluated_prefix, part.evaluated_nodes) == evaluated for part in parts)
-    return True
+def _evident_beside(form: Form, other: Form) -> Form:
+    """The form's evident part, with the types that it lacks restored where the other form names them.
+
+    A form names its types unless it has all of them. So `{"type": ["string", "null"]}` keeps null beside `minLength`.
+    """
+    evident, named = form.written, other.written
+    if evident is form or all(getattr(named, field) for field in _FIELDS):
+        return evident
+    restored = [field for field in _FIELDS if getattr(named, field) and not getattr(evident, field)]
+    return evident._replace(**{field: getattr(form, field) for field in restored})
 
 
-def _distinct(shapes: list[Shape]) -> tuple[Shape, ...]:
-    if len(shapes) < 2:
-        return tuple(shapes)
-    return tuple({composites.identity(shape): shape for shape in shapes}.values())
-
-
-def _union(shapes: list[Shape], everything: Shape) -> tuple[Shape, ...]:
-    return (everything,) if everything in shapes else _distinct(shapes)
-
-
-def _with_one_word_list(shapes: list[Strings]) -> list[Strings]:
-    lists = [shape for shape in shapes if shape.words is not None and not shape.tests]
-    if len(lists) < 2:
-        return shapes
-    words = tuple({word: None for shape in lists for word in shape.words or ()})
-    return [*(shape for shape in shapes if shape.words is None or shape.tests), Strings(words=words)]
-
-
-def _meet_numbers(nodes: Nodes, one: Numbers, other: Numbers) -> Numbers | None:
-    nodes.spend(2 + (len(one.values or ()) + len(other.values or ())) // 2)
-    return numbers.meet_numbers(one, other)
-
-
-def _meet_strings(nodes: Nodes, one: Strings, other: Strings) -> Strings | None:
-    size = len(one.words or ()) + len(other.words or ()) + (len(one.banned) + len(other.banned)) // 8
-    nodes.spend(2 + size // 4 + len(one.tests) * len(other.tests))
-    return strings.meet_strings(one, other, nodes.limits)
-
-
-def _other_numbers(_: Nodes, shape: Numbers) -> list[Numbers]:
-    return numbers.other_numbers(shape)
-
-
-def _other_strings(_: Nodes, shape: Strings) -> list[Strings]:
-    return strings.other_strings(shape)
+def _with_evident(
+    result: Form, operands: Sequence[Form], parts: Sequence[Form], operate: Callable[[list[Form]], Form]
+) -> Form:
+    """The result of an operation, with its result on the operands' evident parts. Only types that differ are redone."""
+    pairs = list(zip(operands, parts, strict=True))
+    differing = [
+        field
+        for field in _FIELDS
+        if getattr(result, field) and any(getattr(whole, field) is not getattr(part, field) for whole, part in pairs)
+    ]
+    if not differing:
+        return result
+    redone = operate([Form(**{field: getattr(part, field) for field in differing}) for part in parts])
+    return result._replace(evident=result._replace(**{field: getattr(redone, field) for field in differing}))

@@ -7,7 +7,7 @@ unused definitions cost nothing.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, INTEGERS, Numbers
@@ -74,6 +74,18 @@ class Relation(NamedTuple):
         return self.operator in ("memberOf", "notMemberOf")
 
 
+class Condition:
+    """An object must have one of these shapes. It is kept aside so that it does not multiply with others like it.
+
+    Each case only asks for keys and limits their values. Conditions compare by identity.
+    """
+
+    __slots__ = ("cases",)
+
+    def __init__(self, cases: Sequence[Objects]) -> None:
+        self.cases = tuple(cases)
+
+
 class Objects(NamedTuple):
     """The objects that meet all of the first group of fields. The second group guides how they are written."""
 
@@ -84,10 +96,12 @@ class Objects(NamedTuple):
     least: int = 0
     most: int = UNBOUNDED
     relations: tuple[Relation, ...] = ()
+    conditions: tuple[Condition, ...] = ()
 
     declared: tuple[str, ...] = ()  # the keys under `properties` keywords, in order of appearance
     listed_required: tuple[str, ...] = ()  # the keys under `required` keywords, which follow in that order
     required_to_fail: tuple[str, ...] = ()  # keys that are required so that another schema fails
+    spoiled: tuple[str, ...] = ()  # keys whose value must break what another oneOf branch declares for it
     order: tuple[str, ...] = ()  # a `propertyOrder`, which goes before that of `declared`
     lists_properties: bool = False  # it has a `properties` keyword
     speaks_of_others: bool = False  # it has a keyword on undeclared keys
@@ -95,11 +109,21 @@ class Objects(NamedTuple):
 
 
 class Form(NamedTuple):
+    """`evident` is the part that the schema's author evidently meant, where `narrow` is on and that is less than all.
+
+    Only that part is written. A complement is always taken of the whole, so narrowing never makes a value invalid.
+    """
+
     literals: int = 0
     numbers: tuple[Numbers, ...] = ()
     strings: tuple[Strings, ...] = ()
     arrays: tuple[Arrays, ...] = ()
     objects: tuple[Objects, ...] = ()
+    evident: Form | None = None
+
+    @property
+    def written(self) -> Form:
+        return self.evident or self
 
     @property
     def has_scalars(self) -> bool:

@@ -22,9 +22,18 @@ class StringTest(NamedTuple):
     failing: Expr
     longest_passing: int = UNBOUNDED  # in code points
     longest_failing: int = UNBOUNDED
+    evident_passing: Expr | None = None  # under `narrow`, the part of `passing` that was evidently meant
+    evident_failing: Expr | None = None
 
     def negated(self) -> StringTest:
-        return StringTest(self.failing, self.passing, self.longest_failing, self.longest_passing)
+        return StringTest(
+            self.failing,
+            self.passing,
+            self.longest_failing,
+            self.longest_passing,
+            self.evident_failing,
+            self.evident_passing,
+        )
 
     def decides_all(self) -> bool:
         """Whether every string certainly passes or certainly fails."""
@@ -121,9 +130,9 @@ def other_strings(shape: Strings) -> list[Strings]:
     return outside
 
 
-def language(shape: Strings) -> Language:
-    """The texts of a shape that has no words."""
-    parts = [test.passing for test in shape.tests]
+def language(shape: Strings, evident: bool = False) -> Language:
+    """The texts of a shape that has no words, or only those that were evidently meant."""
+    parts = [(evident and test.evident_passing) or test.passing for test in shape.tests]
     if shape.banned:
         parts.append(expr.negate(expr.either(*map(expr.text, sorted(shape.banned)))))
     most = min([shape.most, *(test.longest_passing for test in shape.tests)])

@@ -21,7 +21,7 @@ class Drawing(ABC):
         self.solver = solver
         self.grammar = grammar
         self.limits = solver.algebra.limits
-        self.lexemes = punctuation(solver.options.whitespace, self.limits)
+        self.lexemes = punctuation(solver.options, self.limits)
         self._punctuation: dict[str, int] = {}
 
     @abstractmethod

@@ -11,19 +11,21 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
-from oc_backend.frontends.json_schema.algebra.shapes import ANY, Node
-from oc_backend.frontends.json_schema.algebra.strings import encodable
+from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Node
+from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS
 from oc_backend.frontends.json_schema.emit.arrays import draw_array
 from oc_backend.frontends.json_schema.emit.drawing import Drawing, role_before
+from oc_backend.frontends.json_schema.emit.notes import NEVER_WRITTEN
 from oc_backend.frontends.json_schema.emit.related import draw_related
+from oc_backend.frontends.json_schema.emit.tables import keys_of
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
 from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, ObjectPlan, Others, Plan
 from oc_backend.frontends.json_schema.plan.solver import Solver
+from oc_backend.frontends.json_schema.read.lenient import shown
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import ANYTHING
 from oc_backend.grammar.form import Grammar
-from oc_backend.grammar.objects import ObjectTable
 from oc_backend.grammar.terminals import KEY_WORD, Action, Encoding, Lexeme, Pattern, Role, Terminal, Words
 from oc_backend.limits import Limits
 
@@ -69,7 +71,7 @@ class Lowering(Drawing):
                     empty.add(self.punctuation("[]"))
                 draw_array(self, array, start, end, compared or bool(shape.unique_at))
             for each in object_plans:
-                if not (each.shape.least or each.shape.required or each.witnesses):
+                if objects.may_be_empty(each):
                     empty.add(self.punctuation("{}"))
                 self.object(each, start, end, compared)
             self.draw(empty, start, end)
@@ -80,8 +82,8 @@ class Lowering(Drawing):
             return found
         plan, options = self.solver.plans[node], self.solver.options
         assert plan is not None
-        if node is ANY and self.embeds and not compared and not options.excludes:
-            found = [self.grammar.embed(_any_value(options.whitespace, self.limits), "any JSON value")]
+        if node is ANY and self.embeds and not compared and self.solver.inventable is ALL_STRINGS:
+            found = [self.grammar.embed(_any_value(options, self.limits), "any JSON value")]
             self.grammar.needs_memory = True
         else:
             found = self.scalars(plan, compared) if plan.has_scalars() else []
@@ -94,8 +96,9 @@ class Lowering(Drawing):
         lexemes: list[Lexeme] = [Words(plan.texts)] if plan.texts else []
         if plan.words:
             lexemes.append(Words(plan.words, Encoding.JSON))
+        takes_any_escape = not compared and self.solver.options.needless_escapes
         for expression, least, most in plan.strings:
-            encoding = Encoding.ANY_JSON if expression is ANYTHING and not compared else Encoding.JSON
+            encoding = Encoding.ANY_JSON if expression is ANYTHING and takes_any_escape else Encoding.JSON
             lexemes.append(Pattern(expression, encoding, least, most))
         if plan.numbers:
             ranges = [numerals.spell(number, compared, self.limits) or expr.NOTHING for number in plan.numbers]
@@ -106,6 +109,7 @@ class Lowering(Drawing):
         """The rule for the plan's arrays and objects, if any is possible. The plan may be a part of the node's."""
         solver, form = self.solver, node.form
         assert form is not None
+        form = form.written
         # Nodes that differ only in their scalars, or that refer to one schema, have the very same tuples of shapes.
         key = (id(form.arrays if plan.arrays else ()), id(form.objects if plan.objects else ()), compared)
         if key not in self._rules:
@@ -115,18 +119,33 @@ class Lowering(Drawing):
                 array_plans = [each for each in array_plans if arrays.is_possible(solver, each)]
                 object_plans = [each for each in object_plans if objects.is_possible(solver, each)]
             if not solver.options.additional_properties:
-                object_plans = objects.close(solver, object_plans)
+                object_plans = objects.close(solver, object_plans, node is solver.root)
+            if plan.objects:
+                self._note_lost_keys(node, object_plans or plan.objects, bool(object_plans))
             if not array_plans and not object_plans:
                 return []
             rule = self._rules[key] = self.grammar.rule(node.where or "any JSON value")
             self._undrawn.append(_Undrawn(rule, array_plans, object_plans, compared))
         return [self._rules[key]]
 
+    def _note_lost_keys(self, node: Node, plans: list[ObjectPlan], are_possible: bool) -> None:
+        """Notes each declared key that none of the plans can write."""
+        live = self.solver.live
+        if are_possible and all([not plan.conditions and live.issuperset(plan.values.values()) for plan in plans]):
+            return
+        lost = {key: plan.shape.properties[key] for plan in plans for key in plan.shape.declared}
+        for plan in plans if are_possible else ():
+            for key in keys_of(self.solver, plan, []).table.keys:
+                lost.pop(key, None)
+        for key, value in lost.items():
+            because = ", as its schema is false" if value is NEVER else ""
+            self.solver.notes[f"{node.where or '#'}: the property {shown(key)} {NEVER_WRITTEN}{because}"] = None
+
     def object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
         """Draws the objects that have a member."""
         solver, grammar = self.solver, self.grammar
         classes = self.usable(plan) if plan.others else []
-        object_table = self._table(plan, classes)
+        object_table, kinds = keys_of(solver, plan, classes)
         keys = object_table.keys
         if not object_table.most or not (keys or object_table.others):
             return
@@ -154,28 +173,19 @@ class Lowering(Drawing):
         related = draw_related(self, plan, exit_for) if plan.relations or plan.echoes else {}
         after = exit_for(())
         entries: dict[Node, int] = {}
-        if keys:
-            leader = grammar.add(Terminal(self.known_keys(keys), self.roles, Action.KEY, table=table))
+        layers = max(1, *map(len, kinds.values())) if kinds else 1
+        for kind in range(layers if keys else 0):
+            leader = grammar.add(Terminal(self.known_keys(keys), self.roles, Action.KEY, table=table, value_kind=kind))
             grammar.terminals += [KEY_WORD] * len(keys)
             for word, key in enumerate(keys, leader + 1):
-                node = plan.values[key]
+                # Every word needs an edge. The frame refuses a key for a kind that it does not have.
+                node = kinds[key][min(kind, len(kinds[key]) - 1)] if key in kinds else plan.values[key]
                 state = related.get(key) or entries.get(node) or self.entry(entries, key, node, compared, after)
                 grammar.edges += (hub, word, state)
         for each in classes:
             if found := self.other_keys(plan, each):
                 terminal = grammar.add(Terminal(*found, Action.OTHER_KEY, table=table, witnesses=each.witnesses))
                 grammar.edges += (hub, terminal, self.entry(entries, None, each.node, compared, after))
-
-    def _table(self, plan: ObjectPlan, classes: list[Others]) -> ObjectTable:
-        live, shape = self.solver.live, plan.shape
-        keys, ordered, dead = list(plan.values), len(plan.ordered), []
-        if shape.order or not live.issuperset(plan.values.values()):
-            dead = [key for key, node in plan.values.items() if node not in live]
-            keys = [key for key, node in plan.values.items() if node in live]
-            ordered = sum(key in plan.ordered for key in keys)
-        others = objects.count_others(self.solver, plan, classes, shape.least)
-        banned = encodable(dead) if dead else ()
-        return ObjectTable(keys, ordered, shape.required, shape.least, shape.most, others, plan.witnesses, banned)
 
     # Markup overrides the methods from here on.
 
@@ -211,5 +221,5 @@ class Lowering(Drawing):
 
 
 @lru_cache(maxsize=16)
-def _any_value(whitespace: str, limits: Limits) -> Grammar:
-    return Lowering(Solver(Algebra(limits), Options(whitespace), None), Grammar(), embeds=False).run(ANY)
+def _any_value(options: Options, limits: Limits) -> Grammar:
+    return Lowering(Solver(Algebra(limits), options, None), Grammar(), embeds=False).run(ANY)

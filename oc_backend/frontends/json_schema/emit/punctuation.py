@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from oc_backend.errors import ConstraintError, MalformedError
 from oc_backend.frontends import regex
+from oc_backend.frontends.json_schema.options import Options
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import Expr
 from oc_backend.grammar.operands import looks_around
@@ -29,20 +30,29 @@ def at_most(count: int) -> str:
     return "flexible" if count > MOST_INDENT else rf"(?: |\n[ \t]{{0,{count - 1}}})?" if count > 0 else "compact"
 
 
+def punctuation(options: Options, limits: Limits) -> dict[str, Pattern]:
+    return _punctuation(options.whitespace, options.item_separator, options.key_separator, limits)
+
+
 @lru_cache(maxsize=16)
-def punctuation(whitespace: str, limits: Limits) -> dict[str, Pattern]:
-    gap = _NAMED.get(whitespace) or _parsed(whitespace, limits)
-    spaced = {name: [gap if char == "_" else expr.text(char) for char in layout] for name, layout in _LAYOUTS.items()}
-    return {name: Pattern(expr.sequence(*parts)) for name, parts in spaced.items()}
+def _punctuation(whitespace: str, item_separator: str, key_separator: str, limits: Limits) -> dict[str, Pattern]:
+    pieces = {char: expr.text(char) for char in "{}[],:"}
+    hint = 'Use "flexible", "compact" or a pattern such as [ \\n]?'
+    pieces["_"] = _NAMED.get(whitespace) or _parsed(whitespace, _BLANK, "whitespace", "JSON whitespace", hint, limits)
+    for char, name, pattern in ((",", "item_separator", item_separator), (":", "key_separator", key_separator)):
+        if pattern != char:
+            spaced = expr.sequence(_BLANK, pieces[char], _BLANK)
+            pieces[char] = _parsed(pattern, spaced, name, f"{char!r} amid JSON whitespace", "", limits)
+    return {name: Pattern(expr.sequence(*map(pieces.__getitem__, layout))) for name, layout in _LAYOUTS.items()}
 
 
-def _parsed(pattern: str, limits: Limits) -> Expr:
+def _parsed(pattern: str, legal: Expr, option: str, what: str, hint: str, limits: Limits) -> Expr:
+    """The texts of an option's pattern that JSON allows in that place."""
     try:
-        gap = regex.parse(pattern, limits)
+        given = regex.parse(pattern, limits)
     except ConstraintError as error:
-        raise error.at("", "whitespace") from None
-    blank = expr.both(gap, _BLANK)
-    if looks_around(gap) or languages.is_empty(blank, limits):
-        hint = 'Use "flexible", "compact" or a pattern such as [ \\n]?'
-        raise MalformedError("the pattern must match JSON whitespace, without assertions", "", hint, "whitespace")
-    return gap if languages.is_empty(expr.both(gap, expr.negate(_BLANK)), limits) else blank
+        raise error.at("", option) from None
+    allowed = expr.both(given, legal)
+    if looks_around(given) or languages.is_empty(allowed, limits):
+        raise MalformedError(f"the pattern must match {what}, without assertions", "", hint, option)
+    return given if languages.is_empty(expr.both(given, expr.negate(legal)), limits) else allowed

@@ -82,7 +82,11 @@ class Counter:
         for each in plan.objects:
             if objects.is_possible(planner, each):
                 has_room = len(each.shape.required) + (each.witnesses > 0) < each.shape.most
-                fixed = {*each.echoes, *(relation.target for relation in each.relations if relation.imports)}
+                fixed = {
+                    *each.echoes,
+                    *(each.conditions.kinds if each.conditions else ()),
+                    *(relation.target for relation in each.relations if relation.imports),
+                }
                 keys = [key for key in (each.values if has_room else each.shape.required) if key not in fixed]
                 yield from (each.values[key] for key in keys if each.values[key] in usable)
                 for others in each.others if has_room else ():
@@ -140,6 +144,7 @@ class Counter:
             raise NeedsImports
         required = [key for key in shape.required if key not in plan.echoes]
         nodes = {key: [node] for key, node in plan.values.items() if key not in plan.echoes}
+        nodes |= plan.conditions.kinds if plan.conditions else {}
         if len(shape.required) == shape.most:
             nodes = {key: nodes[key] for key in required}
         for others in plan.others if len(shape.required) < shape.most else ():

@@ -26,8 +26,8 @@ from oc_backend.limits import Limits
 
 _Size = TypeVar("_Size", int, float)
 
-INTEGER_DIGITS = 19  # before the point, where no bound is stated
-BOUND_DIGITS = 40  # Integers run up to a stated bound of this many digits; a larger one stands for "no bound".
+INTEGER_DIGITS = 78  # as many as 2^256 has; a bound with more stands for "no bound"
+WHOLE_PART_DIGITS = 19  # before the point of a fraction, and in a multiple
 SIGNIFICANT_DIGITS = 17  # enough to spell any double
 EXACT_DIGITS = 15  # so many survive the way through a double
 PLACES = 22  # JavaScript writes up to five zeros after the point, and then the significant digits.
@@ -210,7 +210,7 @@ def _integers(low: Bound | None, high: Bound | None, whole: bool) -> tuple[int, 
     def reach(near: int | None, far: int | None) -> int:
         """How far up the integers go, given the negated upper bound."""
         usual: int = max(10**INTEGER_DIGITS - 1, 10 * (near or 0))
-        stated = usual if far is None or -far > max(usual, 10**BOUND_DIGITS) else -far
+        stated = usual if far is None or -far > usual else -far
         return min(stated, _LARGEST_INTEGER)
 
     first, negated_last = least(low), least(_mirror(high))
@@ -240,13 +240,9 @@ def _range(low: Bound | None, high: Bound | None, whole: bool, compared: bool) -
         return [_any_number()]
     first, last = _integers(low, high, whole)
     choices = [] if whole else _signed(*_doubles(low, high), 0.0, _compared_sizes if compared else _sizes)
-    if whole or (max(-first, last) > 10**EXACT_DIGITS and (compared or _is_long(low) or _is_long(high))):
+    if whole or max(-first, last) > 10**EXACT_DIGITS:
         choices += _signed(first, last, 1, _integer_sizes)
     return choices
-
-
-def _is_long(bound: Bound | None) -> bool:
-    return bound is not None and magnitude(bound.value) > 10**EXACT_DIGITS
 
 
 def _range_values(low: Bound | None, high: Bound | None, whole: bool) -> Iterator[Number]:
@@ -263,8 +259,10 @@ def _range_values(low: Bound | None, high: Bound | None, whole: bool) -> Iterato
 def _any_number() -> Expr:
     """With two digits of exponent nothing overflows, so only longer exponents need the normalised form."""
     exponent = sequence(_E, optional(_SIGN), repeat(DIGIT, 1, 2))
-    usual = sequence(unpadded(0, 10 ** (INTEGER_DIGITS + 2 + PLACES) - 1, PLACES), optional(exponent))
-    return sequence(optional(_MINUS), either(usual, *_scientific(_SMALLEST, _LARGEST)))
+    usual = sequence(unpadded(0, 10 ** (WHOLE_PART_DIGITS + 2 + PLACES) - 1, PLACES), optional(exponent))
+    return sequence(
+        optional(_MINUS), either(usual, *_integer_sizes(0, 10**INTEGER_DIGITS - 1), *_scientific(_SMALLEST, _LARGEST))
+    )
 
 
 def _long_constant(value: Number, not_steps: tuple[Number, ...]) -> list[Expr]:
@@ -285,7 +283,7 @@ def _integer_sizes(low: int, high: int) -> list[Expr]:
 @lru_cache(maxsize=128)
 def _sizes(low: float, high: float) -> list[Expr]:
     """The unsigned texts from `low` to `high`, as plain decimals and in scientific form."""
-    first, last = _ceiling(low, PLACES), min(_floor(high, PLACES), 10 ** (INTEGER_DIGITS + PLACES) - 1)
+    first, last = _ceiling(low, PLACES), min(_floor(high, PLACES), 10 ** (WHOLE_PART_DIGITS + PLACES) - 1)
     return ([unpadded(first, last, PLACES)] if first <= last else []) + _scientific(low, high)
 
 
@@ -373,7 +371,7 @@ def _runs(
     least_integer, greatest_integer = _integers(low, high, whole)
     least_double, greatest_double = _doubles(low, high)
     needed = EXACT_DIGITS if step is None else _places(step)
-    shapes = [(width, 0) for width in range(1, min(len(str(max(greatest_integer, 0))), INTEGER_DIGITS) + 1)]
+    shapes = [(width, 0) for width in range(1, min(len(str(max(greatest_integer, 0))), WHOLE_PART_DIGITS) + 1)]
     shapes += [(1, exponent) for exponent in _EXPONENTS_OF_MULTIPLES if -exponent <= needed]
     for width, exponent in shapes:
         scale = 0 if whole else max(min(needed + exponent + _SPARE_ZEROS, EXACT_DIGITS - width), 0)

@@ -3,46 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import filterfalse
-from typing import NamedTuple
 
 from oc_backend.errors import UnsupportedError
-from oc_backend.frontends.json_schema.algebra.composites import failing, meet_objects
-from oc_backend.frontends.json_schema.algebra.operations import Algebra
-from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Members, Node, Objects
+from oc_backend.frontends.json_schema.algebra.composites import closed_keys, failing, meet_objects
+from oc_backend.frontends.json_schema.algebra.conditions import multiply_out
+from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Condition, Members, Objects
 from oc_backend.frontends.json_schema.algebra.strings import (
     ALL_STRINGS,
     ANY_TEXT,
-    Language,
     Strings,
     encodable,
     holds,
     language,
     may_hold,
-    meet_strings,
-    other_strings,
 )
-from oc_backend.frontends.json_schema.plan import relations
+from oc_backend.frontends.json_schema.plan import conditions, key_classes, relations
 from oc_backend.frontends.json_schema.plan.planner import Planner
-from oc_backend.frontends.json_schema.plan.plans import ObjectPlan, Others
-from oc_backend.grammar import languages
+from oc_backend.frontends.json_schema.plan.plans import ABSENT, ObjectPlan, Others
 from oc_backend.grammar.expr import UNBOUNDED
-from oc_backend.limits import Limits
 
 _FEW_KEYS = 64
-_LITTLE_WORK = Limits(automaton_states=1000)
-_MOST_WITNESSES = 8
-_ANY_MEMBER = Others(ANY_TEXT, True, ANY, 0)
+_ANY_MEMBERS = [Others(ANY_TEXT, True, ANY, 0)]
 
 
 def plan_all(planner: Planner, shapes: Sequence[Objects]) -> list[ObjectPlan]:
     plans: list[ObjectPlan] = []
     for whole in shapes:
+        if whole.conditions:
+            plans += _plan_conditions(planner, whole)
+            continue
         for shape in _place_witnesses(planner, whole) if whole.witnesses else (whole,):
             plan = _plan(planner, shape)
             plans += relations.resolve(planner, plan) if shape.relations else (plan,)
     return plans
+
+
+def _plan_conditions(planner: Planner, whole: Objects) -> list[ObjectPlan]:
+    """One plan whose frame tracks the conditions. Those that it cannot track are multiplied out first."""
+    counts_keys = whole.least > max(len(whole.required), 1) or whole.most != UNBOUNDED
+    untracked: Sequence[Condition] = whole.conditions
+    if not (counts_keys or whole.witnesses or whole.relations):
+        named = [key for each in whole.conditions for case in each.cases for key in (*case.properties, *case.required)]
+        plan = _plan(planner, whole._replace(properties=dict.fromkeys(named, ANY) | whole.properties))
+        untracked = conditions.track(planner, plan)
+        if not untracked:
+            return [plan]
+    return plan_all(planner, multiply_out(planner.algebra, whole, untracked))
 
 
 def _known_keys(shape: Objects) -> dict[str, None]:
@@ -65,12 +72,11 @@ def _place_witnesses(planner: Planner, whole: Objects) -> list[Objects]:
         witnesses.append(Members(keys, node))
     properties = {key: whole.properties.get(key, ANY) for key in known}
     shapes = [whole._replace(properties=properties, witnesses=())]
-    for witness in witnesses:
-        keys, node = witness
+    for keys, node in witnesses:
         algebra.spend(len(known))
         ways = [failing({key: node}, (key,)) for key in known if holds(keys, key, limits)]
-        if keys.words is None:
-            ways.append(Objects({}, witnesses=(witness,)))
+        if keys.words is None and closed_keys(whole) is None:  # Its banned keys are known, so it is rid of them.
+            ways.append(Objects({}, witnesses=(Members(keys._replace(banned=frozenset()), node),)))
         placed = []
         for shape in shapes:
             met = [part for way in ways if (part := meet_objects(algebra, shape, way)) is not None]
@@ -88,6 +94,7 @@ def _plan(planner: Planner, shape: Objects) -> ObjectPlan:
     algebra = planner.algebra
     ordered = dict.fromkeys(shape.declared + shape.listed_required)
     values = dict.fromkeys(ordered, ANY) | shape.properties
+    asked: set[str] = set()  # the keys whose value is described by a `for_each`
     if shape.for_each or shape.witnesses or len(shape.required) > len(shape.listed_required) or shape.order:
         known = _known_keys(shape)
         ordered = {key: None for key in shape.order if key in known} | ordered if shape.order else ordered
@@ -97,7 +104,11 @@ def _plan(planner: Planner, shape: Objects) -> ObjectPlan:
                 algebra.spend(1)
                 if may_hold(members.keys, key, algebra.limits):
                     values[key] = algebra.both(values[key], members.value)
+                    asked.add(key)
     algebra.spend(4 + len(values))
+    for key in shape.spoiled:
+        if key not in asked and key not in shape.declared:
+            values[key], planner.dropped_spoiled = NEVER, True
     writable = encodable(list(values))
     if planner.writable is not ALL_STRINGS:
         writable = [key for key in writable if holds(planner.writable, key, algebra.limits)]
@@ -105,70 +116,10 @@ def _plan(planner: Planner, shape: Objects) -> ObjectPlan:
         values |= dict.fromkeys(values.keys() - writable, NEVER)
     if planner.options.property_order == "any" and not shape.order and not shape.relations:
         ordered = {}
-    others = (
-        _classes(planner, shape) if shape.for_each or shape.witnesses or planner.options.excludes else [_ANY_MEMBER]
-    )
+    others = _ANY_MEMBERS
+    if shape.for_each or shape.witnesses or planner.inventable is not ALL_STRINGS:
+        others = key_classes.plan(planner, shape)
     return ObjectPlan(shape, values, ordered, others, len(shape.witnesses))
-
-
-def _classes(planner: Planner, shape: Objects) -> list[Others]:
-    """Listed keys are all known, so only patterns and lengths tell undeclared keys apart."""
-    algebra = planner.algebra
-    if len(shape.witnesses) > (_MOST_WITNESSES if shape.most == UNBOUNDED else 1):
-        hint = "Let the branches differ in a required property, or use anyOf"
-        raise UnsupportedError("too many schemas must fail by an undeclared key", algebra.where, hint)
-    for keys, node in shape.for_each:
-        if node is NEVER and keys.words is None and keys.is_untested():
-            return []
-    classes = [_Class(planner.writable, ANY, 0)]
-    for members in shape.for_each:
-        classes = _split_classes(algebra, classes, members, 0)
-    for index, members in enumerate(shape.witnesses):
-        classes = _split_classes(algebra, classes, members, 1 << index)
-    found = []
-    for keys, node, witnesses in classes:
-        texts = ANY_TEXT if keys is ALL_STRINGS else language(keys)
-        algebra.spend(0 if keys is ALL_STRINGS else 100)
-        found.append(Others(texts, texts is ANY_TEXT or _is_endless(texts), node, witnesses))
-    return found
-
-
-class _Class(NamedTuple):
-    """`Others` in the making."""
-
-    keys: Strings
-    node: Node
-    witnesses: int
-
-
-def _split_classes(algebra: Algebra, classes: list[_Class], members: Members, witness: int) -> list[_Class]:
-    """Applies one of `for_each`, which binds all of its keys, or the witness with that bit, which binds none."""
-    if members.keys.words is not None:
-        return classes
-    keys = ALL_STRINGS if members.keys.is_untested() else members.keys._replace(banned=frozenset())
-    split = []
-    for old in classes:
-        algebra.spend(2 + 10 * len(old.keys.tests))
-        node = algebra.both(old.node, members.value)
-        if node is not NEVER and (inside := _common(old.keys, keys, algebra)):
-            split.append(_Class(inside, node, old.witnesses | witness))
-        if witness:
-            split.append(old)
-        elif keys is not ALL_STRINGS:
-            parts = [_common(old.keys, rest, algebra) for rest in other_strings(keys)]
-            split += [old._replace(keys=part) for part in parts if part]
-    return split
-
-
-def _common(one: Strings, other: Strings, algebra: Algebra) -> Strings | None:
-    shape = meet_strings(one, other, algebra.limits)
-    return None if shape is None or (shape is not one and algebra.is_empty(language(shape))) else shape
-
-
-@lru_cache(maxsize=256)
-def _is_endless(keys: Language) -> bool:
-    """When that is costly to show, the class counts as exhaustible, which is as exact."""
-    return keys.most == UNBOUNDED and languages.is_endless(keys.expression, _LITTLE_WORK)
 
 
 def count_others(planner: Planner, plan: ObjectPlan, classes: Sequence[Others], enough: int) -> int:
@@ -193,6 +144,11 @@ def is_possible(planner: Planner, plan: ObjectPlan) -> bool:
     for key in shape.required:
         if values[key] not in live:
             return False
+    if plan.conditions:
+        possible = conditions.with_live_cases(plan.conditions, live)
+        if possible is None:
+            return False
+        values = values | {key: NEVER for key, kinds in conditions.usable_kinds(possible).items() if not kinds}
     if shape.least <= len(shape.required) and not plan.witnesses:
         return True
     classes = [others for others in plan.others if others.node in live]
@@ -208,22 +164,33 @@ def is_possible(planner: Planner, plan: ObjectPlan) -> bool:
     return known + count_others(planner, plan, classes, shape.least) >= shape.least
 
 
-def close(planner: Planner, plans: list[ObjectPlan]) -> list[ObjectPlan]:
+def may_be_empty(plan: ObjectPlan) -> bool:
+    if plan.shape.least or plan.shape.required or plan.witnesses:
+        return False
+    return not plan.conditions or all(
+        any(all(outcomes & ABSENT for outcomes in case.values()) for case in cases) for cases in plan.conditions.cases
+    )
+
+
+def close(planner: Planner, plans: list[ObjectPlan], is_root: bool) -> list[ObjectPlan]:
     """The possible plans, without the keys that no schema asks for, unless that leaves nothing to write.
 
-    A plan that needs an undeclared key, so that another schema fails, is kept only if there is no other.
+    An empty `properties` closes only the root. A plan that needs an undeclared key, so that another schema fails,
+    is kept only if there is no other.
     """
     kept: list[ObjectPlan] = []
     needy: list[ObjectPlan] = []
     for plan in plans:
         shape = plan.shape
-        if not shape.lists_properties or shape.speaks_of_others:
+        if not shape.lists_properties or shape.speaks_of_others or not (shape.declared or is_root):
             kept.append(plan)
             continue
         listed = {*shape.declared, *shape.listed_required}
-        wanted = listed.union(shape.required)
+        wanted = listed.union(shape.required, plan.conditions.kinds if plan.conditions else ())
         values = {key: node for key, node in plan.values.items() if key in wanted}
-        closed = ObjectPlan(shape, values, plan.ordered, [], plan.witnesses, plan.echoes, plan.relations)
+        closed = ObjectPlan(
+            shape, values, plan.ordered, [], plan.witnesses, plan.echoes, plan.relations, plan.conditions
+        )
         fitting = closed if is_possible(planner, closed) else plan
         (needy if plan.witnesses or not listed.issuperset(shape.required_to_fail) else kept).append(fitting)
     return kept or needy

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from oc_backend.frontends.json_schema.algebra.numbers import Numbers
 from oc_backend.frontends.json_schema.algebra.shapes import NO_FORM, Arrays, Form, Node, Objects, Relation
@@ -33,6 +33,21 @@ class Others(NamedTuple):
     witnesses: int  # a bit for each of the shape's witnesses that such a member is
 
 
+ABSENT = 1  # In a set of outcomes for a key, this bit stands for its absence. Bit 1 + i stands for its kind number i.
+
+Case: TypeAlias = dict[str, int]  # the outcomes that each key of its condition may have
+
+
+class Conditions(NamedTuple):
+    """Conditions that the frame tracks. An object must have, for each, the outcomes of one of its cases.
+
+    They are independent: while each has a case left on its own, the object can be finished.
+    """
+
+    kinds: dict[str, list[Node]]  # each key's values, split so that a case takes all or none of each part
+    cases: list[list[Case]]  # of each condition
+
+
 @dataclass(slots=True)
 class ObjectPlan:
     """A *known* key is one that the shape names anywhere. All others are *undeclared*."""
@@ -44,6 +59,7 @@ class ObjectPlan:
     witnesses: int = 0  # how many of them undeclared keys must provide
     echoes: dict[str, str] = field(default_factory=dict)  # the source of each target that repeats one
     relations: tuple[Relation, ...] = ()  # those that are left for side memory and for slots
+    conditions: Conditions | None = None
 
 
 @dataclass(slots=True)

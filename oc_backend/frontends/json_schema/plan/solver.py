@@ -24,7 +24,7 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
     Form,
     Node,
 )
-from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, language, meet_strings, writable_words
+from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, meet_strings, writable_words
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
 from oc_backend.frontends.json_schema.plan.counting import Counter
@@ -42,7 +42,7 @@ class Solver(Planner):
         super().__init__(algebra, options, imports)
         self._counter = Counter(self)
         self._undecided: list[tuple[Node, Plan]] = []  # with no scalar, and not yet known to be live
-        if not options.excludes:
+        if self.inventable is ALL_STRINGS:
             self.plans, self.live = dict(_USUAL), _USUAL.keys() - {NEVER}
 
     def is_inexhaustible(self, node: Node) -> bool:
@@ -56,7 +56,6 @@ class Solver(Planner):
         return values if len(values) <= most else None
 
     def solve(self, root: Node) -> bool:
-        """Whether the node is live. Planning may call this again, to count a member's values."""
         pending = [root]
         plans, algebra = self.plans, self.algebra
         while pending:
@@ -64,6 +63,7 @@ class Solver(Planner):
             if node in plans:
                 continue
             form = node.form or algebra.form(node)
+            form = form.evident or form
             algebra.where = node.where or algebra.where
             algebra.spend(4)
             plan = Plan.empty()
@@ -115,6 +115,8 @@ class Solver(Planner):
             members += [choice.node for choices in each.choices for choice in choices]
         for record in plan.objects:
             members += record.values.values()
+            if record.conditions:
+                members += [kind for kinds in record.conditions.kinds.values() for kind in kinds]
             for others in record.others:
                 members.append(others.node)
 
@@ -134,7 +136,7 @@ class Solver(Planner):
                 if numerals.spell(number, False, limits) is not None:
                     plan.numbers.append(number)
         for given in form.strings:
-            string = meet_strings(given, self.writable, limits)
+            string = meet_strings(given, self.inventable if given.words is None else self.writable, limits)
             if string is None:
                 continue
             if given is ALL_STRINGS:
@@ -143,7 +145,7 @@ class Solver(Planner):
                 plan.words += writable_words(string, limits)
             else:
                 self.algebra.spend(20 * len(string.tests) ** 2 + len(string.banned))
-                found = language(string)
+                found = self.algebra.written_language(string)
                 if found.expression is ANYTHING or not self.algebra.is_empty(found):
                     plan.strings.append(found)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -11,13 +12,13 @@ from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, Bound,
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
 from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Arrays, Contains, Members, Node, Objects
 from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, Strings, StringTest
-from oc_backend.frontends.json_schema.read.formats import string_format
+from oc_backend.frontends.json_schema.read import evident, lenient
+from oc_backend.frontends.json_schema.read.formats import INTEGER_FORMATS, string_format
 from oc_backend.frontends.json_schema.read.references import Resource, escape
 from oc_backend.frontends.regex import parse_ecma
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import UNBOUNDED
 
-INTEGER_FORMATS = {f"int{bits}": Numbers(Bound(-(2 ** (bits - 1))), Bound(2 ** (bits - 1) - 1)) for bits in (32, 64)}
 _ONLY_STRINGS = frozenset({str})
 _ON_OTHER_KEYS = frozenset({"additionalProperties", "patternProperties", "propertyNames"})
 _LARGEST_COUNT = UNBOUNDED - 3  # A complement adds to a count, which must stay below UNBOUNDED.
@@ -45,7 +46,7 @@ class Keywords:
     The methods that give a shape give None where the keywords contradict each other.
     """
 
-    __slots__ = ("algebra", "given", "read", "resource", "where")
+    __slots__ = ("algebra", "given", "narrow", "read", "resource", "where")
 
     def __init__(
         self,
@@ -54,7 +55,9 @@ class Keywords:
         resource: Resource,
         where: str,
         read: Callable[[Any, Resource, str], Node],
+        narrow: bool,
     ) -> None:
+        self.narrow = narrow
         self.algebra = algebra
         self.given = given
         self.resource = resource
@@ -92,7 +95,7 @@ class Keywords:
         if keyword not in self.given:
             return default
         value = self.given[keyword]
-        if type(value) not in (int, float) or value < 0 or value % 1:
+        if type(value) not in (int, float) or not value >= 0 or value % 1 != 0:
             raise self.malformed(keyword, "a whole number from 0 up")
         if value <= _LARGEST_COUNT:
             return int(value)
@@ -102,8 +105,8 @@ class Keywords:
 
     def number(self, keyword: str) -> Number:
         value = self.given[keyword]
-        if type(value) not in (int, float):
-            raise self.malformed(keyword, "a number")
+        if type(value) is not int and not (type(value) is float and math.isfinite(value)):
+            raise self.malformed(keyword, "a finite number")
         return exact(value)
 
     def pattern(self, keyword: str, text: Any, step: str = "") -> StringTest:
@@ -111,10 +114,11 @@ class Keywords:
             raise self.malformed(keyword, "a regular expression")
         try:
             found = parse_ecma(text, self.algebra.limits)
+            whole = evident.whole_match(self.algebra, text) if self.narrow and keyword == "pattern" else None
         except ConstraintError as error:
             raise error.at(f"{self.where}/{keyword}{step}", keyword) from None
         self.algebra.spend(len(text) + len(found) // 256)
-        return StringTest(found, expr.negate(found))
+        return StringTest(found, expr.negate(found), evident_passing=whole)
 
     def format_name(self) -> str:
         name = self.given.get("format", "")
@@ -158,7 +162,7 @@ class Keywords:
         given = self.given
         head = "items" if isinstance(given.get("items"), list) else "prefixItems"
         tail = "additionalItems" if head == "items" else "items"
-        if head == "items" and (self.resource.draft == 2020 or "prefixItems" in given):
+        if head == "items" and "prefixItems" in given:
             raise self.malformed("items", "a schema; a list of them goes in prefixItems")
         prefix = (
             tuple(self.read(item, self.resource, where) for item, where in self.each(head)) if head in given else ()
@@ -183,10 +187,14 @@ class Keywords:
     def objects(self, annotate: bool) -> Objects | None:
         given, read, resource = self.given, self.read, self.resource
         where = f"{self.where}/properties/"
-        properties = {}
+        properties, flagged = {}, []
         for key, value in self.mapping("properties").items():
             properties[key] = read(value, resource, where + (escape(key) if "/" in key or "~" in key else key))
+            if type(value) is dict and "required" in value and lenient.is_required_flag(value):
+                flagged.append(key)
         required = self.names("required", given["required"]) if "required" in given else ()
+        if flagged:
+            required = tuple(dict.fromkeys((*required, *flagged)))
         self.algebra.spend(len(properties) + len(required) // 4)
         for_each = self.pattern_properties() if "patternProperties" in given else []
         unevaluated: Strings | None = ALL_STRINGS

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from functools import reduce
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
 
 from oc_backend.errors import MalformedError
+from oc_backend.frontends.json_schema.algebra import conditions
 from oc_backend.frontends.json_schema.algebra.constants import listing
 from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS
+from oc_backend.frontends.json_schema.algebra.one_of import exclusive
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
 from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
@@ -18,81 +21,157 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
     TYPES,
     Arrays,
     Form,
-    Members,
     Node,
     Objects,
     objects_form,
 )
+from oc_backend.frontends.json_schema.options import Options
+from oc_backend.frontends.json_schema.read import lenient
 from oc_backend.frontends.json_schema.read.assertions import Keywords
+from oc_backend.frontends.json_schema.read.evident import with_spoken_types
 from oc_backend.frontends.json_schema.read.keywords import ARRAY, ASSERTIONS, COMBINES, NUMBER, OBJECT, STRING, known_in
+from oc_backend.frontends.json_schema.read.lenient import USUAL
 from oc_backend.frontends.json_schema.read.references import References, Resource, enter, escape
+from oc_backend.frontends.json_schema.read.settings import NAMES as SETTINGS
 from oc_backend.grammar.expr import UNBOUNDED
 
-_BESIDE_TYPE = frozenset(ASSERTIONS) - {"type"}
-_BESIDE_REFERENCE = frozenset(ASSERTIONS) - {"$ref"} | {"$id"}
+_BESIDE_TYPE = frozenset(ASSERTIONS) - {"type"} | {*SETTINGS}
+_BESIDE_REFERENCE = frozenset(ASSERTIONS) - {"$ref"} | {"$id", *SETTINGS}
+_WATCHED = frozenset(ASSERTIONS) | {*SETTINGS}  # the keywords that are never passed over in silence
+_DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
+
+# The bits of a mode of reading. A schema has a node for each mode that it is read in.
+_ANNOTATE = 1  # its shapes also know which members they have evaluated
+_TESTING = 2  # it lies under `if` or `not`, so it describes nothing to write: it is not narrowed, and gets no notes
 
 
 class SchemaNode(Node):
-    """The node of one schema object. With `annotate`, its shapes also know which members they have evaluated."""
+    """The node of one schema object."""
 
-    __slots__ = ("annotate", "resource", "schema")
+    __slots__ = ("mode", "resource", "schema")
 
     schema: dict[str, Any]
     resource: Resource
-    annotate: bool
+    mode: int
+
+
+class Listed(NamedTuple):
+    """An `enum`, and the node of the schema that may rule some of its values out."""
+
+    values: list[Any]
+    where: str
+    node: Node
+
+
+class Branches(NamedTuple):
+    """The branches of an `anyOf` or a `oneOf`, and what else a value of theirs must meet."""
+
+    forms: list[Form]
+    where: str
+    context: list[Form]
 
 
 class Document:
     """The nodes of one schema document. `root` is that of the whole."""
 
-    def __init__(self, document: Any, algebra: Algebra) -> None:
+    def __init__(self, document: Any, algebra: Algebra, options: Options) -> None:
         self.algebra = algebra
-        self.references = References(document)
-        self._nodes: dict[tuple[int, bool], Node] = {}  # by the schema's identity, and `annotate`
-        self._bare_references: dict[tuple[str, str, bool], Node] = {}  # by reference, base URI and `annotate`
+        self.options = options
+        self.notes: dict[str, None] = {}  # on each lenient reading
+        self.enums: list[Listed] = []  # These two are for the notes on what can never be written.
+        self.branches: list[Branches] = []
+        self.references = References(document, self.note)
+        self._nodes: dict[tuple[int, int], Node] = {}  # by the schema's identity and the mode
+        self._bare_references: dict[tuple[str, str, int], Node] = {}  # by reference, base URI and mode
+        if not isinstance(document, dict | bool):
+            raise _not_a_schema(document, "#")
         self.root = self.node(document, self.references.root, "#")
 
-    def node(self, schema: Any, resource: Resource, where: str, annotate: bool = False) -> Node:
+    def note(self, where: str, text: str) -> None:
+        self.notes[f"{where}: {text}"] = None
+
+    def node(self, schema: Any, resource: Resource, where: str, mode: int = 0) -> Node:
         if type(schema) is not dict:
             if isinstance(schema, bool):
                 return ANY if schema else NEVER
-            raise MalformedError(f"expected a schema, which is an object or a boolean, not {_shown(schema)}", where)
+            meant = lenient.as_schema(schema)
+            if meant is None:
+                raise _not_a_schema(schema, where)
+            self.note(where, f"{lenient.shown(schema)} was read as {lenient.shown(meant)}")
+            return self.node(meant, resource, where, mode)
         if _BESIDE_TYPE.isdisjoint(schema):
             if "type" not in schema:
                 return ANY
             name: object = schema["type"]
             if isinstance(name, str) and name in TYPE_NODES:
                 return TYPE_NODES[name]
-        key = (id(schema), annotate)
+        key = (id(schema), mode)  # The node keeps the schema alive, so no other can have its identity.
         node = self._nodes.get(key)
         if node is None:
             node = self._nodes[key] = made = SchemaNode(None, self._evaluate, where)
-            made.schema, made.resource, made.annotate = schema, resource, annotate
+            made.schema, made.resource, made.mode = schema, resource, mode
             reference = schema.get("$ref")
             if type(reference) is str and _BESIDE_REFERENCE.isdisjoint(schema):  # Let equal references be one node.
-                node = self._nodes[key] = self._bare_references.setdefault((reference, resource.uri, annotate), node)
+                node = self._nodes[key] = self._bare_references.setdefault((reference, resource.uri, mode), node)
         return node
 
     def _evaluate(self, node: Node) -> Form:
         assert isinstance(node, SchemaNode)
-        schema, resource = node.schema, node.resource
+        schema, resource, mode = node.schema, node.resource, node.mode
         if "$id" in schema or "id" in schema:
             resource = enter(schema, resource, node.where)
-        known = known_in(resource.draft)
-        given, groups = {}, 0
-        hides_siblings = "$ref" in schema and 0 < resource.draft < 2019
-        for keyword in ("$ref",) if hides_siblings else schema:
-            if keyword in known:
-                given[keyword] = schema[keyword]
-                groups |= known[keyword]
+        given, groups = self._given(schema, resource.draft, node.where)
         self.algebra.spend(4 + len(given))
-        keywords = Keywords(self.algebra, given, resource, node.where, self.node)
+        if mode & _TESTING:
+            keywords = Keywords(self.algebra, given, resource, node.where, partial(self.node, mode=_TESTING), False)
+        else:
+            keywords = Keywords(self.algebra, given, resource, node.where, self.node, self.options.narrow)
         has_unevaluated = "unevaluatedProperties" in given or "unevaluatedItems" in given
-        annotate = node.annotate or has_unevaluated
-        form = self._own(keywords, groups, annotate)
+        if has_unevaluated:
+            mode |= _ANNOTATE
+        form = self._own(keywords, groups, bool(mode & _ANNOTATE))
         if groups & COMBINES:
-            form = self._combined(keywords, form, annotate)
+            form = self._combined(keywords, form, mode)
+        if ("enum" in given or "allOf" in given) and not mode & _TESTING:
+            self._record_enums(given, node)
         return self._with_unevaluated(keywords, form) if has_unevaluated else form
+
+    def _given(self, schema: dict[str, Any], draft: int, where: str) -> tuple[dict[str, Any], int]:
+        """The keywords that count, as they were meant, and their groups."""
+        known = known_in(draft)
+        if 0 < draft < 2019 and schema.get("$ref") is not None:
+            known = {"$ref": COMBINES}
+        given, groups, is_usual = {}, 0, True
+        for keyword, value in schema.items():
+            if keyword in known:
+                given[keyword] = value
+                groups |= known[keyword]
+                if type(value) not in USUAL[keyword] or (keyword == "type" and value not in TYPES):
+                    is_usual = False
+            elif keyword in _WATCHED and value is not None:
+                self._pass_over(keyword, draft, f"{where}/{keyword}")
+        if not is_usual:
+            given, groups = lenient.repair(given, draft, lambda keyword, text: self.note(f"{where}/{keyword}", text)), 0
+            for keyword in given:
+                groups |= known[keyword]
+        return given, groups
+
+    def _pass_over(self, keyword: str, draft: int, where: str) -> None:
+        if keyword == "x-oc":
+            raise MalformedError("it has no meaning below the root", where, "Move it to the schema's root", keyword)
+        if keyword == "x-guidance":
+            self.note(where, "it is ignored below the root, as llguidance ignores it")
+        elif keyword in known_in(draft):
+            self.note(where, f"it is ignored beside $ref, as draft {draft} says")
+        else:
+            self.note(where, f"it is ignored, since draft {draft} does not have it")
+
+    def _record_enums(self, given: dict[str, Any], node: Node) -> None:
+        if "enum" in given and len(given) > 1:
+            self.enums.append(Listed(given["enum"], f"{node.where}/enum", node))
+        for index, branch in enumerate(given.get("allOf", ())):
+            if type(branch) is dict and type(branch.get("enum")) is list and "$ref" not in branch:
+                self.enums.append(Listed(branch["enum"], f"{node.where}/allOf/{index}/enum", node))
 
     def _types(self, keywords: Keywords) -> Form:
         names = keywords.given.get("type", ANY)
@@ -111,7 +190,7 @@ class Document:
         """The form of the keywords that hold no schema for the value itself."""
         form = self._types(keywords)
         if groups & ~COMBINES:
-            literals, numbers, strings, arrays, objects = form
+            literals, numbers, strings, arrays, objects, _ = form
             # Bounds and patterns are checked for faults even where the type rules their values out.
             if groups & NUMBER:
                 number = keywords.numbers(numbers[0] if numbers else ALL_NUMBERS)
@@ -124,6 +203,8 @@ class Document:
             if groups & OBJECT and objects:
                 objects = (shape,) if (shape := keywords.objects(annotate)) else ()
             form = Form(literals, numbers, strings, arrays, objects)
+        if keywords.narrow and "type" not in keywords.given:
+            form = with_spoken_types(form, keywords.given)
         if "const" in keywords.given:
             form = self.algebra.meet(form, listing(self.algebra, [keywords.given["const"]]))
         if "enum" in keywords.given:
@@ -133,46 +214,50 @@ class Document:
             form = Form(strings=listed.strings) if form is TYPES["string"] else self.algebra.meet(form, listed)
         return form
 
-    def _form(self, keywords: Keywords, schema: Any, where: str, annotate: bool) -> Form:
-        return self.algebra.form(self.node(schema, keywords.resource, where, annotate))
+    def _form(self, keywords: Keywords, schema: Any, where: str, mode: int) -> Form:
+        return self.algebra.form(self.node(schema, keywords.resource, where, mode))
 
-    def _combined(self, keywords: Keywords, own: Form, annotate: bool) -> Form:
+    def _forms(self, keywords: Keywords, keyword: str, mode: int) -> list[Form]:
+        return [self._form(keywords, schema, where, mode) for schema, where in keywords.each(keyword)]
+
+    def _combined(self, keywords: Keywords, own: Form, mode: int) -> Form:
         """Keys are merged in order of appearance. Conditions and exclusions come last, with most to go on."""
         algebra, given, where = self.algebra, keywords.given, keywords.where
         parts: list[Form] = [own] if "properties" not in given else []
         before_one_of = None  # how many parts come before that keyword
+        unions = []  # each `anyOf`, with its place among the parts
         for keyword, value in given.items():
             if keyword == "properties":
                 parts.append(own)
             elif keyword in ("$ref", "$dynamicRef", "$recursiveRef"):
                 target = self.references.resolve(keyword, value, keywords.resource, f"{where}/{keyword}")
-                parts.append(algebra.form(self.node(*target, annotate)))
+                parts.append(algebra.form(self.node(*target, mode)))
             elif keyword == "allOf":
-                parts += [self._form(keywords, *branch, annotate) for branch in keywords.each(keyword)]
-            elif keyword == "anyOf":
-                branches = [self._form(keywords, *branch, annotate) for branch in keywords.each(keyword)]
-                parts.append(self._subsets(branches) if annotate else algebra.join(branches))
+                parts += self._forms(keywords, keyword, mode)
+            elif keyword == "anyOf" or (keyword == "oneOf" and self.options.coerce_one_of):
+                branches = self._forms(keywords, keyword, mode)
+                unions.append((keyword, branches, len(parts)))
+                parts.append(self._subsets(branches) if mode & _ANNOTATE else algebra.join(branches))
             elif keyword == "oneOf":
                 before_one_of = len(parts)
+        for keyword, branches, place in () if mode & _TESTING else unions:
+            self.branches.append(Branches(branches, f"{where}/{keyword}", parts[:place] + parts[place + 1 :]))
         if before_one_of is None:
-            form = reduce(algebra.meet, parts)
+            form = algebra.meet_all(parts)
         else:
-            before = reduce(algebra.meet, parts[:before_one_of], ANY_FORM)
-            after = reduce(algebra.meet, parts[before_one_of:], ANY_FORM)
-            branches = [self._form(keywords, *branch, annotate) for branch in keywords.each("oneOf")]
-            form = self._exactly_one(before, branches, after)
-        if "if" in given and (annotate or "then" in given or "else" in given):
-            condition, then, otherwise = (
-                self._form(keywords, given.get(keyword, True), f"{where}/{keyword}", annotate)
-                for keyword in ("if", "then", "else")
-            )
+            before, after = algebra.meet_all(parts[:before_one_of]), algebra.meet_all(parts[before_one_of:])
+            form = self._one_of(keywords, before, after, mode)
+        if "if" in given and (mode & _ANNOTATE or "then" in given or "else" in given):
+            condition = self._form(keywords, given["if"], f"{where}/if", mode | _TESTING)
+            then = self._form(keywords, given.get("then", True), f"{where}/then", mode)
+            otherwise = self._form(keywords, given.get("else", True), f"{where}/else", mode)
             passed = algebra.meet(algebra.meet(form, condition), then)
             form = algebra.join([passed, algebra.subtract(algebra.meet(form, otherwise), condition)])
-        for keyword in ("dependencies", "dependentRequired", "dependentSchemas"):
-            for key, value in keywords.mapping(keyword).items() if keyword in given else ():
-                form = algebra.meet(form, self._dependency(keywords, keyword, key, value, annotate))
+        if not given.keys().isdisjoint(_DEPENDENCIES):
+            entries = [(keyword, *entry) for keyword in _DEPENDENCIES for entry in keywords.mapping(keyword).items()]
+            form = algebra.meet_all([form, *(self._dependency(keywords, *entry, mode) for entry in entries)])
         if "not" in given:
-            form = algebra.subtract(form, self._form(keywords, given["not"], f"{where}/not", False))
+            form = algebra.subtract(form, self._form(keywords, given["not"], f"{where}/not", _TESTING))
         return form
 
     def _subsets(self, branches: list[Form]) -> Form:
@@ -182,36 +267,39 @@ class Document:
             union = self.algebra.join([union, branch, self.algebra.meet(union, branch)])
         return union
 
-    def _exactly_one(self, before: Form, branches: list[Form], after: Form) -> Form:
-        """Each branch less all others. It is met with `before` and `after` first, which rules most of those out."""
+    def _one_of(self, keywords: Keywords, before: Form, after: Form, mode: int) -> Form:
+        """Each branch is met with what comes before and after the keyword first, which rules most rivals out."""
         algebra = self.algebra
-        rivals = _without_distinct_constants(branches)
-        found = []
-        for index, branch in enumerate(branches):
-            form = algebra.meet(algebra.meet(before, branch), after)
-            for other, rival in rivals.items():
-                if other != index:
-                    algebra.spend(1)
-                    form = algebra.subtract(form, rival)
-            found.append(form)
-        return algebra.join(found)
+        branches = self._forms(keywords, "oneOf", mode)
+        met = [algebra.meet(algebra.meet(before, branch), after) for branch in branches]
+        alone = exclusive(algebra, branches, met, spoils=keywords.narrow)
+        if not mode & _TESTING:
+            self.branches.append(Branches(alone, f"{keywords.where}/oneOf", []))
+        return algebra.join(alone)
 
-    def _dependency(self, keywords: Keywords, keyword: str, key: str, value: Any, annotate: bool) -> Form:
+    def _dependency(self, keywords: Keywords, keyword: str, key: str, value: Any, mode: int) -> Form:
         """The key is absent, or else it is present with what it depends on."""
         absent = Objects({key: NEVER})
+        if value is None or (isinstance(value, str) and keyword != "dependentSchemas"):  # Draft 3 took one name.
+            meant = [] if value is None else [value]
+            self.note(
+                f"{keywords.where}/{keyword}/{escape(key)}",
+                f"{lenient.shown(value)} was read as {lenient.shown(meant)}",
+            )
+            value = meant
         if keyword == "dependentRequired" or (keyword == "dependencies" and isinstance(value, list)):
             required = tuple(dict.fromkeys((key, *keywords.names(keyword, value, f"/{escape(key)}"))))
             return objects_form(absent, Objects({}, required)) if len(required) > 1 else ANY_FORM
-        then = self._form(keywords, value, f"{keywords.where}/{keyword}/{escape(key)}", annotate)
+        then = self._form(keywords, value, f"{keywords.where}/{keyword}/{escape(key)}", mode)
         return objects_form(absent, *self.algebra.meet(Form(objects=(Objects({}, (key,)),)), then).objects)
 
     def _with_unevaluated(self, keywords: Keywords, form: Form) -> Form:
         if "unevaluatedProperties" in keywords.given:
             node = keywords.node("unevaluatedProperties")
-            form = form._replace(objects=tuple(_with_unevaluated_keys(shape, node) for shape in form.objects))
+            form = _changed(form, "objects", lambda shape: conditions.with_unevaluated(self.algebra, shape, node))
         if "unevaluatedItems" in keywords.given and form.arrays:
-            node = keywords.node("unevaluatedItems")
-            form = form._replace(arrays=tuple(self._with_unevaluated_items(shape, node) for shape in form.arrays))
+            item = keywords.node("unevaluatedItems")
+            form = _changed(form, "arrays", lambda shape: [self._with_unevaluated_items(shape, item)])
         return form
 
     def _with_unevaluated_items(self, shape: Arrays, node: Node) -> Arrays:
@@ -223,25 +311,16 @@ class Document:
         return shape._replace(prefix=prefix, rest=algebra.both(shape.rest, node), evaluated_prefix=UNBOUNDED)
 
 
-def _with_unevaluated_keys(shape: Objects, node: Node) -> Objects:
-    for_each = shape.for_each
-    if shape.unevaluated and node is not ANY:
-        for_each += (Members(shape.unevaluated, node),)
-    return shape._replace(for_each=for_each, speaks_of_others=True, unevaluated=None)
+def _changed(form: Form, field: str, change: Callable[[Any], Iterable[Any]]) -> Form:
+    """The form with each shape of one type replaced by what `change` gives, in its evident part too."""
+    shapes = getattr(form, field)
+    changed: dict[str, Any] = {field: tuple(part for shape in shapes for part in change(shape))}
+    evident = form.evident
+    if evident:
+        evident = evident._replace(**changed) if getattr(evident, field) is shapes else _changed(evident, field, change)
+    return form._replace(**changed, evident=evident)
 
 
-def _without_distinct_constants(branches: list[Form]) -> dict[int, Form]:
-    """The branches, less the strings and numbers that none can share with another, and less those left empty."""
-    strings = [shape.words for branch in branches for shape in branch.strings]
-    numbers = [shape.values for branch in branches for shape in branch.numbers]
-    emptied: dict[str, Any] = {}
-    for field, lists in (("strings", strings), ("numbers", numbers)):
-        values = [value for each in lists for value in each or ()]
-        if lists and None not in lists and len(set(values)) == len(values):
-            emptied[field] = ()
-    left = {index: branch._replace(**emptied) if emptied else branch for index, branch in enumerate(branches)}
-    return {index: branch for index, branch in left.items() if branch != NO_FORM}
-
-
-def _shown(value: Any) -> str:
-    return "a list" if isinstance(value, list) else repr(value)[:40]
+def _not_a_schema(value: Any, where: str) -> MalformedError:
+    shown = "a list" if isinstance(value, list) else repr(value)[:40]
+    return MalformedError(f"expected a schema, which is an object or a boolean, not {shown}", where)

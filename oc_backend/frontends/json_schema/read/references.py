@@ -1,8 +1,10 @@
-"""Finds what a reference points to, within the document. Nothing is ever fetched."""
+"""Finds what a reference points to, within the document or the drafts' own meta-schemas. Nothing is ever fetched."""
 
 from __future__ import annotations
 
 import re
+from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
@@ -13,9 +15,16 @@ LATEST = 2020
 _DRAFT = re.compile(r"json-schema\.org/(?:draft-0(\d)|draft/(2019|2020))")
 # Keywords whose value is data, and those whose value maps names to schemas.
 _DATA = frozenset({"enum", "const", "default", "examples", "example", "x-oc"})
-_MAPS = frozenset(
-    {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies", "schemas"}
-)
+_DEFINITIONS = ("$defs", "definitions", "schemas")
+_MAPS = frozenset({"properties", "patternProperties", "dependentSchemas", "dependencies", *_DEFINITIONS})
+# All keywords that the standard gives schemas. A name below any other counts only if no such schema has it.
+_APPLICATORS = _MAPS - {"schemas"} | {
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contentSchema"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+}
+_META_SCHEMA = re.compile(r"https?://json-schema\.org/(draft-0[467]|draft/(?:2019-09|2020-12))/schema")
+_BARE_NAME = re.compile(r"[\w-]+")
 _BASE = "https://document.invalid/"  # the URI of a document that gives none
 
 
@@ -76,7 +85,10 @@ def _draft(schema: dict[str, Any], where: str, inherited: int) -> int:
 
 
 class References:
-    def __init__(self, document: Any) -> None:
+    """`note` is told the pointer to each reference that was read leniently, and how."""
+
+    def __init__(self, document: Any, note: Callable[[str, str], None]) -> None:
+        self._note = note
         draft = _draft(document, "#", 0) if isinstance(document, dict) else 0
         name = _identifier(document, draft).partition("#")[0] if isinstance(document, dict) else ""
         self.root = Resource(name if "://" in name else _join(_BASE, name), document, "#", draft)
@@ -84,27 +96,72 @@ class References:
         self._resources: dict[str, Resource] = {}  # by URI
         self._anchors: dict[tuple[str, str], Target] = {}  # by URI and name
         self._dynamic: dict[str, dict[str, Target]] = {}  # by name, then URI; a recursive anchor is named ""
+        self._definitions: dict[str, list[Target]] = {}  # by name, wherever they lie
+        self._meta_roots: set[str] = set()  # the URIs of the meta-schemas in use
+        self._meta_parts: dict[str, Resource] = {}  # ...and their vocabularies, which only they can refer to
 
     def resolve(self, keyword: str, reference: Any, resource: Resource, where: str) -> Target:
         if not isinstance(reference, str):
             raise MalformedError("expected a string", where, keyword=keyword)
         uri, _, fragment = reference.partition("#")
         fragment = unquote(fragment)
-        if uri:
-            self._index()
-            found = self._resources.get(_join(resource.uri, uri))
-            if found is None:
-                hint = "Copy that schema into $defs: nothing is fetched"
-                raise UnsupportedError(f"{reference[:200]!r} lies outside the document", where, hint, keyword)
-            resource = found
-        if not fragment or fragment[0] == "/":
-            target = _follow(resource, fragment)
+        found = self._resource(_join(resource.uri, uri), resource) if uri else resource
+        if found is None:
+            target = None
+        elif not fragment or fragment[0] == "/":
+            target = _follow(found, fragment)
         else:
             self._index()
-            target = self._anchors.get((resource.uri, fragment))
+            target = self._anchors.get((found.uri, fragment))
+        if target is None and (found is not None or (not fragment and _BARE_NAME.fullmatch(uri))):
+            target = self._only_definition(fragment or uri, reference, where, keyword)
+        if target is None and found is None:
+            hint = "Copy that schema into $defs: nothing is fetched"
+            raise UnsupportedError(f"{reference[:200]!r} lies outside the document", where, hint, keyword)
         if target is None:
             raise MalformedError(f"{reference[:200]!r} points to nothing", where, keyword=keyword)
         return target if keyword == "$ref" else self._outermost(keyword, fragment, target, where)
+
+    def _resource(self, uri: str, referrer: Resource) -> Resource | None:
+        self._index()
+        if uri in self._meta_parts and (referrer.uri in self._meta_roots or referrer.uri in self._meta_parts):
+            return self._meta_parts[uri]
+        if uri not in self._resources and (meta := _META_SCHEMA.fullmatch(uri)):
+            self._resources[uri] = self._add_meta_schemas(meta[1])
+        return self._resources.get(uri)
+
+    def _add_meta_schemas(self, draft_path: str) -> Resource:
+        """Adds a draft's meta-schema and its vocabularies, and gives the first."""
+        from jsonschema_specifications import REGISTRY  # type: ignore[import-untyped]
+
+        for uri in REGISTRY:
+            if f"/{draft_path}/" in uri:
+                schema = REGISTRY.contents(uri)
+                resource = self._meta_parts[uri] = Resource(uri, schema, f"{uri}#", _draft(schema, uri, 0))
+                self._add_anchors(Target(schema, resource, resource.where))
+                if uri.endswith("/schema"):
+                    self._meta_roots.add(uri)
+                    root = resource
+        return root
+
+    def _only_definition(self, path: str, reference: str, where: str, keyword: str) -> Target | None:
+        """For a reference that leads nowhere: the one definition of that name, at any depth and under any spelling."""
+        steps = path.removeprefix("/").removeprefix("components/").split("/")
+        if len(steps) > 1 and steps[0] in (*_DEFINITIONS, "defs", "$definitions"):
+            del steps[0]
+        self._index()
+        name, rest = _unescape(steps[0]), "".join(f"/{step}" for step in steps[1:])
+        found = [
+            target
+            for schema, resource, place in self._definitions.get(name, ())
+            if (target := _follow(resource, rest, schema, place))
+        ]
+        if any(repr(other.schema) != repr(found[0].schema) for other in found[1:]):
+            detail = f"{reference[:200]!r} points to nothing, and could mean {found[0].where} or {found[1].where}"
+            raise MalformedError(detail, where, "Write its whole pointer", keyword)
+        if found:
+            self._note(where, f"{reference[:200]!r} was read as {found[0].where}")
+        return found[0] if found else None
 
     def _outermost(self, keyword: str, name: str, target: Target, where: str) -> Target:
         """Where a dynamic reference leads, if that does not depend on how it was reached."""
@@ -114,6 +171,8 @@ class References:
             return target
         if self.root.uri in rivals:
             return rivals[self.root.uri]
+        if all(uri in self._meta_parts for uri in rivals):  # A vocabulary is reached only through its meta-schema.
+            return next(rival for uri, rival in rivals.items() if uri in self._meta_roots)
         hint = "Use $ref, or put the anchor in the root schema"
         raise UnsupportedError("its target depends on the way to it", where, hint, keyword)
 
@@ -121,24 +180,27 @@ class References:
         if self._resources:
             return
         self._resources[self.root.uri] = self.root
-        pending = [(self.root.schema, self.root, "#", False)]
+        # The search is depth first, and whatever lies below an unknown keyword waits until all else is done.
+        pending = deque([(self.root.schema, self.root, "#", "")])
         while pending:
-            value, resource, where, is_map = pending.pop()
+            value, resource, where, holder = pending.pop()  # `holder` is the keyword of a map of schemas
             if isinstance(value, list):
-                pending += [(item, resource, f"{where}/{at}", False) for at, item in enumerate(value)]
+                pending += [(item, resource, f"{where}/{at}", "") for at, item in enumerate(value)]
             elif isinstance(value, dict):
-                if not is_map:
+                if not holder:
                     resource = enter(value, resource, where)
-                    self._add_names(Target(value, resource, where))
-                pending += [
-                    (inner, resource, f"{where}/{escape(key)}", not is_map and key in _MAPS)
-                    for key, inner in reversed(value.items())
-                    if isinstance(inner, dict | list) and (is_map or key not in _DATA)
-                ]
+                    self._resources.setdefault(resource.uri, resource)
+                    self._add_anchors(Target(value, resource, where))
+                for key, inner in reversed(value.items()):
+                    place = f"{where}/{escape(key)}"
+                    if holder in _DEFINITIONS:
+                        self._definitions.setdefault(key, []).append(Target(inner, resource, place))
+                    if isinstance(inner, dict | list) and (holder or key not in _DATA):
+                        add = pending.append if holder or key in _APPLICATORS else pending.appendleft
+                        add((inner, resource, place, key if not holder and key in _MAPS else ""))
 
-    def _add_names(self, target: Target) -> None:
+    def _add_anchors(self, target: Target) -> None:
         schema, resource, _ = target
-        self._resources.setdefault(resource.uri, resource)
         dynamic = schema.get("$dynamicAnchor")
         for name in (_identifier(schema, resource.draft).partition("#")[2], schema.get("$anchor"), dynamic):
             if name and isinstance(name, str):
@@ -149,10 +211,15 @@ class References:
             self._dynamic.setdefault(dynamic, {}).setdefault(resource.uri, target)
 
 
-def _follow(resource: Resource, pointer: str) -> Target | None:
-    value, where = resource.schema, resource.where
+def _unescape(step: str) -> str:
+    return step.replace("~1", "/").replace("~0", "~")
+
+
+def _follow(resource: Resource, pointer: str, start: Any = None, where: str = "") -> Target | None:
+    """From the resource's root, or from `start`, a schema in it at `where`."""
+    value, where = (start, where) if where else (resource.schema, resource.where)
     for step in pointer.split("/")[1:]:
-        key = step.replace("~1", "/").replace("~0", "~") if "~" in step else step
+        key = _unescape(step) if "~" in step else step
         if isinstance(value, dict) and key in value:
             value = value[key]
         elif isinstance(value, list) and key.isdecimal() and len(key) < 10 and int(key) < len(value):

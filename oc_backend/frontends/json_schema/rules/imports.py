@@ -19,6 +19,8 @@ from oc_backend.limits import Limits, Work
 
 Imports = Mapping[str, Sequence[Any]]
 
+_ONLY_STRINGS = frozenset({str})
+
 
 def read(document: Any, needed: Mapping[str, str], limits: Limits) -> Imports:
     """The lists of values by name. `needed` has, for each that a relation names, where it does."""
@@ -35,7 +37,13 @@ def read(document: Any, needed: Mapping[str, str], limits: Limits) -> Imports:
     for name, where in needed.items():
         if name not in data:
             raise MalformedError(f"unknown import {name[:40]!r}", where, "Send it under the imports' data")
-    return {name: data[name] for name in needed}
+    return {name: _copied(data[name], name) for name in needed}
+
+
+def _copied(values: Sequence[Any], name: str) -> Sequence[Any]:
+    """The values, checked, and in objects that the caller does not hold."""
+    values = tuple(values)
+    return values if _ONLY_STRINGS.issuperset(map(type, values)) else json.loads(as_json(values, name))
 
 
 def as_json(values: Any, name: str) -> str:
@@ -60,11 +68,10 @@ def _members(slot: Slot, imports: Imports, limits: Limits) -> tuple[Sequence[str
     """The values that fit the slot: its strings, and the spellings of its other scalars."""
     values = imports[slot.member_of[0]]
     for name in (*slot.member_of[1:], *slot.not_member_of):
-        listed = set(map(frozen, json.loads(as_json(imports[name], name))))
+        listed = set(map(frozen, imports[name]))
         values = [value for value in values if (frozen(value) in listed) == (name not in slot.not_member_of)]
     strings, others = values, []
-    if set(map(type, values)) != {str}:
-        values = json.loads(as_json(values, slot.member_of[0]))
+    if not _ONLY_STRINGS.issuperset(map(type, values)):
         strings, others = [v for v in values if type(v) is str], [v for v in values if type(v) is not str]
     strings = encodable(strings)
     if ALL_STRINGS not in slot.scalars.strings:
