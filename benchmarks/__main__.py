@@ -12,6 +12,7 @@ from benchmarks.measuring import apart
 SECTIONS = {
     "schemas": "steps:schemas",
     "grammars": "steps:grammars",
+    "substrings": "substrings:run",
     "tools": "steps:tools",
     "vocabularies": "steps:vocabularies",
     "rules": "rules:run",

@@ -47,14 +47,17 @@ def llguidance_matcher(tokenizer: Any, kind: str, spec: Any) -> Any:
     return matcher
 
 
-def llguidance(size: int, bitmask: Any) -> Compile:
-    tokenizer = llguidance_tokenizer(size)
-
-    def start(first: Any) -> Any:
+def llguidance_starter(first: Any, bitmask: Any) -> Starter:
+    def start() -> Any:
         matcher = first.deep_copy()
         return partial(matcher.unsafe_compute_mask_ptr, bitmask.ctypes.data, bitmask.nbytes), matcher.consume_token
 
-    return lambda kind, spec: partial(start, llguidance_matcher(tokenizer, kind, spec))
+    return start
+
+
+def llguidance(size: int, bitmask: Any) -> Compile:
+    tokenizer = llguidance_tokenizer(size)
+    return lambda kind, spec: llguidance_starter(llguidance_matcher(tokenizer, kind, spec), bitmask)
 
 
 def xgrammar_compiler(size: int) -> Any:

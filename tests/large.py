@@ -42,7 +42,8 @@ def exponential_regex(scale):
 
 
 def right_recursion(scale):
-    return "grammar", 'root ::= "a" root | "a" "a" root | "(" root ")" | "."', "a" * int(50_000 * scale) + "."
+    letter = 'a ::= "a" n n\nn ::= "" | "[" n "]"'  # A run of plain letters would become one lexeme.
+    return "grammar", f'root ::= a root | a a root | "(" root ")" | "."\n{letter}', "a" * int(50_000 * scale) + "."
 
 
 ALL = [value for value in list(globals().values()) if callable(value)]

@@ -20,6 +20,7 @@ from oc_backend.limits import Limits, Work
 Token = int | str
 
 _UNROLLED = 16
+_MOST_NOTES = 100
 
 
 def brief(text: str) -> str:
@@ -43,6 +44,12 @@ class Wiring:
         self.grammar = Grammar()
         self.limits = limits
         self.spend = Work(limits, "Make the constraint smaller").spend
+
+    def note(self, where: str, text: str) -> None:
+        """Say in the report that a part was read leniently, or has no effect."""
+        notes = self.grammar.notes
+        if len(notes) < _MOST_NOTES and f"{where}: {text}" not in notes:
+            notes.append(f"{where}: {text}")
 
     def step(self, source: int, symbol: int) -> int:
         """A new state, reached by reading the symbol."""

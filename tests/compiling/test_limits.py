@@ -73,11 +73,12 @@ def test_a_run_time_limit_is_a_transaction(byte_vocabulary, limit, kind, spec, t
 @pytest.mark.parametrize(
     "rules",
     [
-        'root ::= "a" root | "a" "a" root | "(" root ")" | "."',
-        'root ::= "a" root | "a" other | "(" root ")" | "."\nother ::= root | "a" other',
+        'root ::= a root | a a root | "(" root ")" | "."',
+        'root ::= a root | a other | "(" root ")" | "."\nother ::= root | a other',
     ],
 )
 def test_ending_an_ambiguous_right_recursion_takes_constant_work(rules):
+    rules += '\na ::= "a" n n\nn ::= "" | "[" n "]"'  # A run of plain letters would become one lexeme.
     constraint = oc.Compiler(limits=oc.Limits(step_work=100, chart_items=100)).grammar(rules)
     assert constraint.tier == "earley"
     assert constraint.recognizer().advance("(" + "a" * 5000 + ".)") == "accepting"

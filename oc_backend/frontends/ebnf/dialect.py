@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
+import json
 import re
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection
+from string import ascii_letters
 from typing import Any, ClassVar
 
 from oc_backend.errors import ConstraintError, MalformedError, UnsupportedError
-from oc_backend.frontends import regex
+from oc_backend.frontends import json_text, regex
 from oc_backend.frontends.ebnf import tree
-from oc_backend.frontends.ebnf.tree import Applied, Call, Lexeme, Node, Rule, Task, Tokens
+from oc_backend.frontends.ebnf.tree import Applied, Call, Lexeme, Node, Rule, Rules, Task, Tokens
 from oc_backend.frontends.wiring import Wiring, brief
-from oc_backend.grammar import expr
-from oc_backend.grammar.expr import UNBOUNDED
+from oc_backend.grammar import expr, languages
+from oc_backend.grammar.expr import UNBOUNDED, Expr
 from oc_backend.grammar.operands import looks_around
 
 _BRACES = re.compile(r"\{\s*+(\d*+)\s*+(,?)\s*+(-1|\d*+)\s*+\}", re.ASCII)
 _TOKEN = re.compile(r"<[^<>\s]++>")
 _TOKEN_IDS = re.compile(r"<\[(\^?)(\*|\d{1,9}(?:-\d{1,9})?(?:,\d{1,9}(?:-\d{1,9})?)*+)\]>", re.ASCII)
 _FINAL_ANCHOR = re.compile(r"(?:[^\\$]|\\.|\$(?!\Z))*+\$", re.DOTALL)
+_JSON_PART = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[\]{}]', re.DOTALL)
+_SPACE = re.compile(r"\s*+")
+_PLAINLY_NO_SPACE = frozenset(ascii_letters + '"()[]|?*+:')
+_NO_EFFECT = re.compile(r"capture|stop_capture|capture_hidden_\w+")  # the rule options that only name a span
 _POSTFIX = {"?": (0, 1), "*": (0, UNBOUNDED), "+": (1, UNBOUNDED)}
 
 
 class Source:
     """A grammar's text, a cursor in it, and the rules read so far."""
 
-    def __init__(self, text: str, wiring: Wiring) -> None:
-        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    def __init__(self, text: str, rules: Rules, wiring: Wiring) -> None:
+        self.text = text.replace("\r\n", "\n")
         self.at = 0
         self.depth = 0
         self.wiring = wiring
-        self.rules: dict[str, Rule] = {}
+        self.rules = rules
         wiring.spend(self.text.count("\n") // 8)
         self._lines = [0, *(found.end() for found in re.finditer("\n", self.text))]
 
@@ -69,11 +75,42 @@ class Source:
         if self.depth > self.wiring.limits.nesting:
             raise self.wiring.limits.exceeded("nesting", self.where())
 
+    def json(self) -> Any:
+        """The JSON value that comes next."""
+        self.take(_SPACE)
+        start, depth = self.at, self.depth
+        for part in _JSON_PART.finditer(self.text, start) if self.text.startswith(("{", "["), start) else ():
+            opener = self.text[part.start()]
+            if opener in "{[":
+                self.wiring.spend(1)
+                self.descend()
+            elif opener in "}]":
+                self.depth -= 1
+                if self.depth == depth:
+                    break
+        try:
+            value, self.at = json.JSONDecoder().raw_decode(self.text, start)
+        except json.JSONDecodeError as error:
+            raise self.malformed(f"invalid JSON: {error.msg}", error.pos) from None
+        except (ValueError, RecursionError):
+            raise self.malformed("this JSON is too deep, or holds too long a number", start) from None
+        return value
+
+    def strict_json(self) -> Any:
+        """As `json`, but refusing what parsing would change in silence, such as a repeated key in a schema."""
+        start = self.at
+        self.json()
+        try:
+            return json_text.parse(self.text[start : self.at], self.wiring.limits)
+        except ConstraintError as error:
+            raise error.at(self.where(start)) from None
+
 
 class Dialect(ABC):
     """Reads one grammar. Its names carry `scope` in the table of rules, since Lark grammars nest."""
 
     space: ClassVar[re.Pattern[str]]
+    flavour: ClassVar[regex.Flavour]
 
     def __init__(self, source: Source, scope: str = "") -> None:
         self.source = source
@@ -87,6 +124,9 @@ class Dialect(ABC):
     def peek(self) -> str:
         """Skip to the next character that matters, and return it; empty at the end."""
         source = self.source
+        char = source.text[source.at : source.at + 1]
+        if char in _PLAINLY_NO_SPACE:
+            return char
         source.take(self.space)
         return source.text[source.at : source.at + 1]
 
@@ -109,7 +149,10 @@ class Dialect(ABC):
         if self.scope + name in source.rules:
             raise source.malformed(f"{brief(name)} is defined twice", at)
         source.wiring.spend(2)
-        source.rules[self.scope + name] = Rule(body, f"line {source.line(at)}: {name[:80]}")
+        source.rules[self.scope + name] = self.rule(name, body, at)
+
+    def rule(self, name: str, body: Node, at: int) -> Rule:
+        return Rule(body, f"line {self.source.line(at)}: {name[:80]}")
 
     def finish(self, root: str, at: int) -> None:
         rules = self.source.rules
@@ -156,7 +199,7 @@ class Dialect(ABC):
             if not found or (found[2] == "*" and (found[1] or exclude)):
                 raise source.malformed("token ids are written <[5]>, <[1,3-8]>, <[^5]> or <[*]>", at)
             if found[2] == "*":
-                return Tokens((), True)
+                return Tokens((), exclude=True, specials=True)
             ids: list[int] = []
             for span in found[2].split(","):
                 first, _, last = span.partition("-")
@@ -165,55 +208,54 @@ class Dialect(ABC):
                     raise source.malformed("this range of token ids runs backwards", at)
                 source.wiring.spend(1 + len(run) // 2)
                 ids += run
-            return Tokens(tuple(ids), exclude != bool(found[1]))
+            return Tokens(tuple(ids), exclude != bool(found[1]), specials=True)
         found = source.take(_TOKEN)
         if not found:
             raise source.expected("a token, as <spelling> or <[id]>")
-        return Tokens((found[0],), exclude)
+        return Tokens((found[0],), exclude, specials=True)
 
     def regex(self, pattern: str, flags: str, at: int) -> Lexeme:
         """A regex that matches one whole lexeme, so that anchors at its ends say nothing."""
         source = self.source
         source.wiring.spend(8 + len(pattern))
         try:
-            expression = regex.parse(pattern, source.wiring.limits, flags)
+            expression = regex.parse(pattern, source.wiring.limits, flags, self.flavour)
             if looks_around(expression):
                 bare = (pattern[:-1] if _FINAL_ANCHOR.fullmatch(pattern) else pattern).removeprefix("^")
-                expression = regex.parse(bare, source.wiring.limits, flags)
-                if looks_around(expression):
-                    raise UnsupportedError(
-                        "a regex in a grammar cannot look at the text around it",
-                        hint="Write it without lookaround, word boundaries and inner anchors; Lark's & and ~ may help",
-                    )
+                expression = self.sealed(regex.parse(bare, source.wiring.limits, flags, self.flavour))
         except ConstraintError as error:
             raise error.at(source.where(at)) from None
         source.wiring.spend(len(expression) // 64)
         return Lexeme(expression)
 
-    def substrings(self, chunks: Sequence[str], at: int) -> Node:
-        """Any run of neighbouring chunks, or none."""
-        starts: list[Node] = [tree.EMPTY]
-        for chunk in reversed(chunks):
-            name = f"substring {len(self.source.rules)}"
-            self.define(name, tree.chain([tree.literal(chunk), tree.repeat(starts[-1], 0, 1)]), at)
-            starts.append(self.call(name, at))
-        return tree.choice(starts)
+    def sealed(self, expression: Expr) -> Expr:
+        """An expression whose assertions see only its own text, in a form that can be joined to others."""
+        wiring, alone = self.source.wiring, expr.sealed(expression)
+        for before in map(expr.text, ("", "a", "\n", " ")):  # one of each kind that `expr.after` tells apart
+            there, same = expr.sequence(before, expression), expr.sequence(before, alone)
+            differs = expr.either(expr.both(there, expr.negate(same)), expr.both(same, expr.negate(there)))
+            wiring.spend(languages.cost(differs, wiring.limits))
+            if not languages.is_empty(differs, wiring.limits) or languages.looks_past_its_end(there, wiring.limits):
+                raise UnsupportedError(
+                    "a regex in a grammar cannot look at the text around it",
+                    hint="Keep its lookarounds, word boundaries and anchors inside it; Lark's & and ~ may help",
+                )
+        return alone
 
-    def with_options(self, body: Node, options: dict[str, Any], at: int) -> Node:
-        """The body under a rule's `[options]`. Captures do not change the language, so they are passed over."""
-        where = self.source.where(at)
-        lazy = False
-        for name, value in options.items():
-            if name in ("suffix", "stop") and isinstance(value, tuple) and value is not tree.EMPTY and not lazy:
-                body, lazy = tree.chain([body, value]), True  # type: ignore[list-item]
-            elif name not in ("lazy", "max_chars", "stop_capture") and not name.startswith("capture"):
+    def check_options(self, options: dict[str, Any], enforced: Collection[str], at: int) -> None:
+        """Refuse any of a rule's `[options]` that is not `enforced`, unless it says nothing about the language."""
+        for name in options:
+            if name == "temperature":
+                self.source.wiring.note(self.source.where(at), "temperature has no effect; set it on the request")
+            elif name not in enforced and not _NO_EFFECT.fullmatch(name):
+                where = self.source.where(at)
                 raise UnsupportedError("a mask cannot enforce this rule option", where, "Remove it", name[:40])
-        if lazy or "lazy" in options:
-            body = Applied(tree.shortest, [body], "lazy", where)
-        if "max_chars" in options:
-            value = options["max_chars"]
-            if not (isinstance(value, str) and value.isascii() and value.isdigit()):
-                raise self.source.malformed("max_chars takes a whole number", at)
-            short = Lexeme(expr.repeat(expr.ANY_CHAR, 0, self.count(value)))
-            body = Applied(expr.both, [body, short], "max_chars", where)
-        return body
+
+    def within_max_chars(self, body: Node, options: dict[str, Any], at: int) -> Node:
+        if "max_chars" not in options:
+            return body
+        value = options["max_chars"]
+        if not (isinstance(value, str) and value.isascii() and value.isdigit()):
+            raise self.source.malformed("max_chars takes a whole number", at)
+        short = Lexeme(expr.repeat(expr.ANY_CHAR, 0, self.count(value)))
+        return Applied(expr.both, [body, short], "max_chars", self.source.where(at))

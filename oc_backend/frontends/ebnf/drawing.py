@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oc_backend.frontends.ebnf.tree import (
     EMPTY,
+    Apart,
     Call,
     Chain,
     Choice,
@@ -12,17 +13,20 @@ from oc_backend.frontends.ebnf.tree import (
     Lexeme,
     Node,
     Repeat,
-    Rule,
-    Spelling,
+    Rules,
+    Spellings,
+    Substring,
     Tokens,
     Words,
 )
 from oc_backend.frontends.wiring import Wiring
+from oc_backend.grammar import terminals
 from oc_backend.grammar.expr import UNBOUNDED
 from oc_backend.grammar.form import SKIP
+from oc_backend.grammar.terminals import Role
 
 
-def draw(wiring: Wiring, rules: dict[str, Rule], root: str) -> int:
+def draw(wiring: Wiring, rules: Rules, root: str) -> int:
     """Draw the rules that the root still calls, and return the root's symbol."""
     grammar = wiring.grammar
     symbols: dict[str, int] = {}
@@ -42,13 +46,19 @@ def draw(wiring: Wiring, rules: dict[str, Rule], root: str) -> int:
                 if name not in symbols:
                     symbols[name] = new_rule(*rules[name])
                 return symbols[name]
-            case Spelling(text):
-                return wiring.literal(text)
+            case Apart(expression, longest):
+                return grammar.pattern(expression, roles=Role.LONGEST if longest else 0)
+            case Substring(chunks):
+                return grammar.shared_terminal(terminals.Substring(chunks))
+            case Spellings(words):
+                wiring.spend(len(words) // 8)
+                grammar.names += words
+                return grammar.words(words, Role.SPELLS_TOKENS)
             case Words(words):
                 return grammar.words(words)
-            case Tokens(tokens, exclude):
+            case Tokens(tokens, exclude, specials):
                 wiring.spend(len(tokens) // 8)
-                return grammar.tokens(tokens, exclude)
+                return grammar.tokens(tokens, exclude, exclude and specials)
             case Embedded(part, where):
                 return grammar.embed(part, where)
         return new_rule(node, origin)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from oc_backend.errors import UnsupportedError
+from oc_backend.frontends import regex
 from oc_backend.frontends.ebnf import tree
-from oc_backend.frontends.ebnf.dialect import Dialect
-from oc_backend.frontends.ebnf.tree import Applied, Call, Dispatch, Lexeme, Node, Task, Tokens
-from oc_backend.frontends.wiring import brief
+from oc_backend.frontends.ebnf.dialect import Dialect, Source
+from oc_backend.frontends.ebnf.tree import Applied, Call, Dispatch, Lexeme, Node, Rules, Substring, Task, Tokens
+from oc_backend.frontends.wiring import Wiring, brief
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import LAST_CHAR
 
@@ -42,7 +42,14 @@ def is_gbnf(text: str) -> bool:
     return bool(_FIRST_HEAD.match(text))
 
 
+def read(text: str, rules: Rules, wiring: Wiring) -> str:
+    """Add the text's rules, and return the name of the root."""
+    source = Source(text, rules, wiring)
+    return source.read(Gbnf(source))
+
+
 class Gbnf(Dialect):
+    flavour = regex.Flavour.COMMON
     space = re.compile(r"(?:\s++|(?:#|//)[^\n]*+)*+")
 
     def grammar(self) -> Task[str]:
@@ -58,6 +65,12 @@ class Gbnf(Dialect):
         if not self.peek():
             self.finish("root", 0)
         return "root"
+
+    def with_options(self, body: Node, options: dict[str, Any], at: int) -> Node:
+        self.check_options(options, ("lazy", "max_chars"), at)
+        if "lazy" in options:
+            body = Applied(tree.shortest, [body], "lazy", self.source.where(at))
+        return self.within_max_chars(body, options, at)
 
     def options(self, text: str, start: int) -> dict[str, Any]:
         options = {}
@@ -101,7 +114,8 @@ class Gbnf(Dialect):
                 is_macro = name[0] in _MACROS and self.accept("(")
                 part = self.macro(name[0], at) if is_macro else self.call(name[0], at)
             else:
-                return tree.alternatives([*options, tree.chain(parts)])
+                options.append(tree.chain(parts))
+                return tree.word_list(options) or tree.choice(options)
             parts.append(self.repeated(part))
 
     def string(self) -> str:
@@ -133,8 +147,8 @@ class Gbnf(Dialect):
         digits = run[0] if (run := _HEX.match(source.text, source.at)) else ""
         size = {"x": 2, "u": 4, "U": 8}[letter]
         if letter == "x" and len(digits) > 2 and int(digits, 16) <= LAST_CHAR:
-            detail = "llama.cpp reads two digits of this \\x escape and xgrammar reads them all"
-            raise UnsupportedError(detail, source.where(at), "Write it as \\uXXXX or \\UXXXXXXXX")
+            note = "this \\x takes two digits, as in llama.cpp; xgrammar would take them all, which \\u and \\U do"
+            source.wiring.note(source.where(at), note)
         digits = digits[:size]
         if len(digits) < (1 if letter == "x" else size) or int(digits, 16) > LAST_CHAR:
             raise source.malformed(f"\\{letter} takes a code point in {size} hex digits", at)
@@ -205,7 +219,7 @@ class Gbnf(Dialect):
             if self.peek() != ")":
                 self.require(",")
         if name == "Substring":
-            return self.substrings(values, at)
+            return Substring(tuple(values))
         if name == "Regex" and len(values) == 1:
             body = self.regex(values[0], named["flags"], at)
             return Applied(expr.both, [body, _JSON_TEXT], name, source.where(at)) if named["json_string"] else body

@@ -1,21 +1,26 @@
 """Reads Lark, with the additions of llguidance and xgrammar: tokens, `%json`, `%lark`, `&`, `~` and rule options.
 
-A terminal becomes a rule like any other. What `%ignore` names is read as the start of the lexeme after it, because
-tokens begin with their space: ` name` then stays inside one lexeme.
+A terminal's definition becomes a rule like any other. Where it matters how text is cut into terminals, each use of one
+in a rule is marked as a `Terminal`, for `ignoring`, `margins` and `lazy` to work on.
 """
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from oc_backend.errors import ConstraintError, UnsupportedError
+from oc_backend.frontends import regex
 from oc_backend.frontends.ebnf import tree
-from oc_backend.frontends.ebnf.common import COMMON
 from oc_backend.frontends.ebnf.dialect import Dialect, Source
-from oc_backend.frontends.ebnf.tree import Applied, Call, Embedded, Lexeme, Node, Task
+from oc_backend.frontends.ebnf.folding import Folder, not_regular
+from oc_backend.frontends.ebnf.lark.common import COMMON, words_of
+from oc_backend.frontends.ebnf.lark.ignoring import Ignoring
+from oc_backend.frontends.ebnf.lark.margins import Closing, Opening
+from oc_backend.frontends.ebnf.lark.parametric import Parametric
+from oc_backend.frontends.ebnf.tree import Applied, Call, Embedded, Lexeme, Node, Substring, Task, Terminal, Tokens
 from oc_backend.frontends.wiring import brief
 from oc_backend.grammar import expr
 from oc_backend.grammar.form import Grammar
@@ -37,8 +42,25 @@ _ARGUMENTS = re.compile(r"[ \t]*+\{(?!\s*+[0-9,}])")
 _NUMBER = re.compile(r"[0-9][0-9.eE+-]*+")
 _ESCAPE = re.compile(r"\\(x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U00(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4}|.)")
 _ESCAPES = dict(zip("nrtfb\"'\\/", "\n\r\t\f\b\"'\\/", strict=True))
-_JSON_PART = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]', re.DOTALL)
-_BEFORE, _AFTER, _ROOT = "%ignore before", "%ignore after", "%start"
+_GRAMMAR_NAME = re.compile(r"@([\w-]++)", re.ASCII)
+_CUTS_MATTER = re.compile(r"%ignore|[\[,][\s\\]*+(?:lazy|stop|suffix)\b")
+_ONE_TERMINAL = {"lazy", "suffix", "stop", "max_chars", "temperature"}  # A rule with one of these is read as that.
+
+
+@dataclass
+class Shared:
+    """What the grammars of one request share: the top one, those nested in it, and those of a list."""
+
+    schemas: Schemas
+    marks_terminals: bool
+    named: dict[str, str] = field(default_factory=dict)  # the rule for each `@name`
+    called: set[str] = field(default_factory=set)  # those of them that are used
+    has_lazy: bool = False
+
+
+def cuts_matter(text: str) -> bool:
+    """Whether the text may have ignored text or lazy terminals. If not, any way to cut the output will do."""
+    return any(word in text for word in ("%ignore", "lazy", "stop", "suffix")) and bool(_CUTS_MATTER.search(text))
 
 
 class _Template(NamedTuple):
@@ -52,13 +74,18 @@ def _is_terminal(name: str) -> bool:
 
 class Lark(Dialect):
     space = re.compile(rf"(?:[^\S\n]++|\\[ \t]*+\n|{_COMMENT})*+")
+    flavour = regex.Flavour.LARK
 
-    def __init__(self, source: Source, schemas: Schemas | None, scope: str = "", pads: bool | None = None) -> None:
+    def __init__(self, source: Source, shared: Shared, scope: str = "", followed: bool = True) -> None:
         super().__init__(source, scope)
-        self.schemas = schemas
-        self.pads = "%ignore" in source.text if pads is None else pads
+        self.shared = shared
+        self.followed = followed  # more output may come after this grammar's
+        self.marks = shared.marks_terminals
+        self.terminals: dict[Any, Terminal] = {}  # by what they read, so that equal ones are one
+        self.subgrammars: list[Terminal] = []
         self.ignored: list[Node] = []
-        self.initial_skip = True
+        self.settings = {"allow_initial_skip": False, "ignore_once": False, "no_forcing": False}
+        self.parametric = Parametric(self)
         self.in_terminal = False
         self.groups = 0
         self.templates: dict[str, _Template] = {}
@@ -77,15 +104,28 @@ class Lark(Dialect):
         while self.unread:
             yield self.instance(*self.unread.pop())
         source.at = end
+        self.parametric.make_instances()
         self.finish("start", start)
-        skip = tree.repeat(tree.choice(self.ignored)) if self.ignored else tree.EMPTY
-        before, after = (skip, tree.EMPTY) if self.initial_skip else (tree.EMPTY, skip)
-        self.define(_BEFORE, before, start)
-        self.define(_AFTER, after, start)
-        if not self.ignored:
-            return self.scope + "start"
-        self.define(_ROOT, tree.chain([self.call("start", start), self.call(_BEFORE, start)]), start)
-        return self.scope + _ROOT
+        if self.marks:
+            self.define("%start", self.with_ignored(Call(self.scope + "start"), start), start)
+        return self.scope + ("%start" if self.marks else "start")
+
+    def with_ignored(self, root: Node, at: int) -> Node:
+        """Resolve every terminal, and return the root with ignored text where it may stand."""
+        rules, wiring = self.source.rules, self.source.wiring
+        folder = Folder(rules, wiring)
+        ignored = folder.text_folder.node(tree.choice(self.ignored))
+        if type(ignored) is not Lexeme:
+            raise not_regular("%ignore", self.source.where(at))
+        ignoring = Ignoring(ignored.expression, self.settings["ignore_once"], wiring)
+        for terminal in self.terminals.values():
+            ignoring.resolve(terminal, folder)
+        for terminal in self.subgrammars:
+            terminal.pad = ignoring.pad(regex.charsets.ALL)
+        if not ignoring.starts:
+            return root
+        root = tree.run(Closing(rules, ignoring.pad(()), self.followed, wiring).last(root))
+        return root if self.settings["allow_initial_skip"] else Opening(rules, wiring).whole(root)
 
     def name(self) -> str:
         self.peek()
@@ -110,27 +150,59 @@ class Lark(Dialect):
         if not head:
             raise source.expected("a rule")
         name, at = head[1], head.start()
+        is_parametric = self.accept("::")
+        if is_parametric:
+            self.require("_")
         parameters = self.names("}") if self.accept("{") else []
-        source.take(_PRIORITY)
+        if source.take(_PRIORITY):
+            source.wiring.note(source.where(at), "a priority has no effect, since every reading is followed")
         options = self.options() if self.accept("[") else {}
         self.require(":")
-        is_lexeme = bool(options.keys() & {"lazy", "suffix", "stop", "max_chars"})
+        self.check_options(options, _ONE_TERMINAL, at)
+        is_one_terminal = not _ONE_TERMINAL.isdisjoint(options)
         self.in_terminal = _is_terminal(name)
+        if is_parametric:
+            if name in self.parametric.rules or change or parameters or is_one_terminal or self.in_terminal:
+                raise source.malformed("a parametric rule is defined once, in lower case, and only takes captures", at)
+            self.parametric.inside = True
+            self.parametric.rules[name] = self.rule(name, (yield self.alternatives()), at)
+            self.parametric.inside = False
+            return
         if parameters:
             if name in self.templates or change or options:
                 raise source.malformed("a template is defined once, and takes no options", at)
             self.templates[name] = _Template(parameters, source.at)
         self.bound = dict.fromkeys(parameters, tree.NOTHING)
-        pads, self.pads = self.pads, self.pads and not is_lexeme
-        body = self.with_options((yield self.alternatives()), options, at)
-        self.pads, self.bound = pads, {}
+        marks, self.marks = self.marks, self.marks and not is_one_terminal
+        body = yield self.alternatives()
+        self.marks, self.bound = marks, {}
+        if is_one_terminal:
+            body = self.one_terminal(body, options, at)
         if change:
             earlier = source.rules.pop(self.scope + name, None)
             if earlier is None:
                 raise source.malformed(f"%{change} needs an earlier definition of {brief(name)}", at)
             body = tree.choice([earlier.body, body]) if change == "extend" else body
         if not parameters:
-            self.define(name, self.padded(body) if is_lexeme else body, at)
+            self.define(name, body, at)
+
+    def one_terminal(self, body: Node, options: dict[str, Any], at: int) -> Node:
+        """The body of a rule whose options make it one terminal. An empty `stop` lets it run to the end."""
+        ends = [options[name] for name in ("stop", "suffix") if name in options]
+        if len(ends) > 1 or not all(isinstance(end, Node) for end in ends):
+            raise self.source.malformed("a rule takes one stop or one suffix: a string, a regex or a terminal", at)
+        ending = ends[0] if ends else tree.EMPTY
+        ends_in_token = type(body) is tree.Chain and type(body.parts[-1]) is Tokens  # No text can run past that.
+        is_lazy = ending is not tree.EMPTY or ("lazy" in options and not ends_in_token)
+        body = self.within_max_chars(tree.chain([body, ending]), options, at)
+        if not is_lazy:
+            return self.marked(body, at)
+        if self.in_terminal:  # As a part of other terminals, it has no rivals.
+            return Applied(tree.shortest, [body], "lazy", self.source.where(at))
+        self.shared.has_lazy = True
+        stop = ending if "stop" in options and ending is not tree.EMPTY else None
+        terminal = Terminal(body, self.source.where(at), lazy=True, stop=stop)
+        return self.terminals.setdefault(terminal, terminal)
 
     def options(self) -> dict[str, Any]:
         options: dict[str, Any] = {}
@@ -156,10 +228,13 @@ class Lark(Dialect):
         elif name == "import":
             self.imports(at)
         elif name in ("llguidance", "grammar_options"):
-            for option, value in self.json_object().items():
-                if option == "allow_initial_skip" and isinstance(value, bool):
-                    self.initial_skip = value
-                elif option != "no_forcing" and value is not False:
+            settings = self.source.json()
+            if not isinstance(settings, dict):
+                raise self.source.malformed(f"%{name} takes a JSON object", at)
+            for option, value in settings.items():
+                if option in self.settings and isinstance(value, bool):
+                    self.settings[option] = value
+                elif value is not False:
                     raise UnsupportedError(f"the option {brief(option)} is not supported", self.source.where(at))
         else:
             raise UnsupportedError(f"the directive {brief('%' + name)} is not supported", self.source.where(at))
@@ -202,8 +277,11 @@ class Lark(Dialect):
                 sides.append((yield self.sequence()))
             if self.accept("->"):
                 self.name()
-            options.append(self.applied(expr.both, sides, "&", at) if len(sides) > 1 else sides[0])
-        return tree.alternatives(options)
+            option = self.applied(expr.both, sides, "&", at) if len(sides) > 1 else sides[0]
+            at = source.at
+            options.append(self.parametric.conditional(option, at) if self.accept("%if") else option)
+        words = tree.word_list([each.body if type(each) is Terminal and not each.lazy else each for each in options])
+        return self.marked(words, at) if words else tree.choice(options)
 
     def applied(self, operator: Callable[..., bytes], parts: list[Node], name: str, at: int) -> Node:
         if not self.in_terminal:
@@ -217,62 +295,86 @@ class Lark(Dialect):
             source.wiring.spend(2)
             if self.groups:
                 source.take(_BLANK)
-            negated = self.accept("~")
-            char, at = self.peek(), source.at
-            part: Node | None
-            if char in ("(", "["):
-                source.descend()
-                source.at += 1
-                self.groups += 1
-                inner: Node = yield self.alternatives()
-                source.take(_BLANK)
-                self.require(")" if char == "(" else "]")
-                self.groups -= 1
-                source.depth -= 1
-                part = inner if char == "(" else tree.repeat(inner, 0, 1)
-            elif char in ("%", "<", "@"):
-                part = self.padded((yield self.extension(char)))
-            elif (name := _NAME.match(source.text, at)) and _ARGUMENTS.match(source.text, name.end()):
-                part = yield self.template_use()
-            else:
-                part = self.simple()
+            char = self.peek()
+            part = (yield self.compound(char)) if self.is_compound(char) else self.simple()
             if part is None:
-                if negated:
-                    raise source.expected("something to negate")
                 return tree.chain(parts)
-            part = self.repeated(self.applied(expr.negate, [part], "~", at) if negated else part)
+            part = self.repeated(part)
             while times := source.take(_TIMES):
                 least, most = self.count(times[1]), self.count(times[2] or times[1])
                 part = self.repeated(self.counted(part, least, most, times.start()))
             parts.append(part)
 
-    def padded(self, lexeme: Node) -> Node:
-        """The lexeme with what `%ignore` allows beside it."""
-        if self.in_terminal or not self.pads:
-            return lexeme
-        return tree.chain([Call(self.scope + _BEFORE), lexeme, Call(self.scope + _AFTER)])
+    def is_compound(self, char: str) -> bool:
+        """Whether what comes next, and starts with this character, may hold other parts."""
+        text, at = self.source.text, self.source.at
+        if char in ("(", "[", "~", "<", "@") or (char == "%" and not text.startswith("%if", at)):
+            return True
+        name = _NAME.match(text, at)
+        return bool(name and _ARGUMENTS.match(text, name.end()))
+
+    def compound(self, char: str) -> Task[Node]:
+        source, at = self.source, self.source.at
+        if char in "%<@":
+            return (yield from self.extension(char))
+        if char not in "([~":
+            return (yield from self.template_use())
+        source.descend()
+        source.at += 1
+        if char == "~":
+            was_in_terminal, self.in_terminal = self.in_terminal, True
+            inner = (yield self.compound(self.peek())) if self.is_compound(self.peek()) else self.simple()
+            if inner is None:
+                raise source.expected("something to negate")
+            self.in_terminal = was_in_terminal
+            part = self.marked(Applied(expr.negate, [inner], "~", source.where(at)), at)
+        else:
+            self.groups += 1
+            inner = yield self.alternatives()
+            source.take(_BLANK)
+            self.require(")" if char == "(" else "]")
+            self.groups -= 1
+            part = inner if char == "(" else tree.repeat(inner, 0, 1)
+        source.depth -= 1
+        return part
+
+    def marked(self, body: Node, at: int) -> Node:
+        """The body as one terminal of a rule."""
+        if self.in_terminal or not self.marks or body is tree.EMPTY:
+            return body
+        key = body.name if type(body) is Call else body.expression if type(body) is Lexeme else id(body)
+        if key not in self.terminals:
+            self.terminals[key] = Terminal(body, self.source.where(at))
+        return self.terminals[key]
+
+    def subgrammar(self, root: str) -> Node:
+        """Another grammar as one terminal. It has ignored text of its own, and may not have been read yet."""
+        if not self.marks:
+            return Call(root)
+        self.subgrammars.append(Terminal(Call(root)))
+        return self.subgrammars[-1]
 
     def simple(self) -> Node | None:
         """A string, a range, a regex or a name, if one is next."""
         source = self.source
         char, at = self.peek(), source.at
         if char in ('"', "'"):
-            return self.padded(self.string_or_range())
+            return self.marked(self.string_or_range(), at)
         if char == "/":
             found = source.take(_REGEX)
             if not found:
                 raise source.malformed("this regex is not closed", at)
-            return self.padded(self.regex(found[1], found[2], at))
+            return self.marked(self.regex(found[1], found[2], at), at)
         name = source.take(_NAME)
         if not name:
             return None
         if name[0] in self.bound:
             return self.bound[name[0]]
         if _is_terminal(name[0]):
-            return self.padded(self.call(name[0], at))
+            return self.marked(self.call(name[0], at), at)
         if self.in_terminal:
             raise source.malformed(f"a terminal cannot use the rule {brief(name[0])}", at)
-        return self.call(name[0], at)
+        return self.parametric.call(name[0], at) if self.accept("::") else self.call(name[0], at)
 
     def string(self) -> tuple[str, bool]:
         """The next string, and whether it ignores case."""
@@ -299,7 +401,7 @@ class Lark(Dialect):
             if len(text) != 1 or len(last) != 1 or text > last or caseless or also_caseless:
                 raise self.source.malformed("a range runs from one character up to another", at)
             return Lexeme(expr.chars([(ord(text), ord(last))]))
-        return self.regex(re.escape(text), "i", at) if caseless else tree.literal(text)
+        return self.regex(re.escape(text), "i", at) if caseless else tree.written(text)
 
     def template_use(self) -> Task[Node]:
         source, at = self.source, self.source.at
@@ -318,7 +420,7 @@ class Lark(Dialect):
             arguments.append(argument)
         self.require("}")
         source.depth -= 1
-        key = (template, tuple(tuple(part.parts) if type(part) is tree.Chain else part for part in arguments))
+        key = (template, tuple(part if type(part) is Terminal else repr(part) for part in arguments))
         if key not in self.instances:
             self.instances[key] = f"{template}{{{len(self.instances) + 1}}}"
             self.unread.append((self.instances[key], template, arguments, at))
@@ -337,57 +439,51 @@ class Lark(Dialect):
         source.wiring.spend((source.at - template.body_at) // 8)
 
     def extension(self, char: str) -> Task[Node]:
-        """A token, or a `%json`, `%lark` or `%regex` block."""
+        """A token, another grammar, or a `%json`, `%lark` or `%regex` block."""
         source, at = self.source, self.source.at
         directive = source.take(_DIRECTIVE)
         kind = directive[1] if directive else char
         if kind == "regex":
-            match list(self.json_object().items()):
-                case [("substring_chars", str(text))]:
-                    return self.substrings(text, at)
-                case [("substring_chunks", list(chunks))] if all(isinstance(chunk, str) for chunk in chunks):
-                    return self.substrings(chunks, at)
-            raise UnsupportedError("%regex takes substring_chars or substring_chunks", source.where(at))
+            return self.marked(self.substring(at), at)
         if self.in_terminal:
             raise source.malformed("a terminal holds only text", at, "Move this to a rule")
         if kind == "<":
-            return self.token()
-        if kind == "json" and self.schemas:
-            schema = self.json_object()
-            try:
-                part = self.schemas(schema)
-            except ConstraintError as error:
-                raise error.at(source.where(at)) from None
-            source.wiring.spend(len(part.edges) // 16)
-            return Embedded(part, source.where(at))
+            return self.marked(self.token(), at)
+        if kind == "json":
+            return self.marked(self.schema(at), at)
         if kind == "lark":
             source.descend()
             self.require("{")
-            scope = f"{source.at} {len(source.rules)} "
-            root = yield Lark(source, self.schemas, scope, self.pads or None).grammar()
+            root = yield Lark(source, self.shared, f"{self.scope}{source.at} {len(source.rules)} ").grammar()
             self.require("}")
             source.depth -= 1
-            return Call(root)
+            return self.subgrammar(root)
+        if name := source.take(_GRAMMAR_NAME):
+            if name[1] not in self.shared.named:
+                hint = 'Send {"grammars": [...]} with one of that name, or write it here with %json or %lark'
+                raise source.malformed(f"no grammar is named {brief(name[1])}", at, hint)
+            self.shared.called.add(self.shared.named[name[1]])
+            return self.subgrammar(self.shared.named[name[1]])
         raise UnsupportedError(f"{brief(directive[0] if directive else char)} is not supported here", source.where(at))
 
-    def json_object(self) -> dict[str, Any]:
+    def substring(self, at: int) -> Substring:
+        fields = self.source.json()
+        match [pair for pair in fields.items() if pair[1] is not None] if isinstance(fields, dict) else None:
+            case [("substring_chars", str(text))]:
+                return Substring(text)
+            case [("substring_words", str(text))]:
+                return Substring(words_of(text))
+            case [("substring_chunks", list(chunks))] if set(map(type, chunks)) <= {str}:
+                return Substring(tuple(chunks))
+        detail = "%regex takes one of substring_chars, substring_words and substring_chunks"
+        raise UnsupportedError(detail, self.source.where(at))
+
+    def schema(self, at: int) -> Embedded:
         source = self.source
-        source.take(_BLANK)
-        start, depth = source.at, source.depth
-        if self.peek() != "{":
-            raise source.expected("a JSON object")
-        for part in _JSON_PART.finditer(source.text, start):
-            source.wiring.spend(1)
-            if part[0] in ("{", "["):
-                source.descend()
-            elif part[0] in ("}", "]"):
-                source.depth -= 1
-                if source.depth == depth:
-                    break
+        schema = source.strict_json()
         try:
-            value, source.at = json.JSONDecoder().raw_decode(source.text, start)
-        except json.JSONDecodeError as error:
-            raise source.malformed(f"invalid JSON: {error.msg}", error.pos) from None
-        except (ValueError, RecursionError):
-            raise source.malformed("this JSON is too deep, or holds too long a number", start) from None
-        return dict(value)
+            part = self.shared.schemas(schema)
+        except ConstraintError as error:
+            raise error.at(source.where(at)) from None
+        source.wiring.spend(len(part.edges) // 16)
+        return Embedded(part, source.where(at))

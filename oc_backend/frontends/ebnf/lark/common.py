@@ -1,4 +1,9 @@
-"""The terminals of Lark's `common` library, as regexes, so that an import never reads a file."""
+"""What Lark grammars can count on: the `common` library, as regexes so that no file is read, and what a word is."""
+
+import re
+
+_ASCII_CHUNK = re.compile(r"\w+|\s+|[^\w\s]+", re.ASCII)
+_CHUNK = r"[\p{Alphabetic}\p{N}_]+|\p{White_Space}+|[^\p{Alphabetic}\p{N}_\p{White_Space}]+"
 
 _EXPONENT = r"[eE][+-]?[0-9]+"
 _DECIMAL = r"(?:[0-9]+\.[0-9]*|\.[0-9]+)"
@@ -32,3 +37,12 @@ COMMON = {
     "C_COMMENT": r"/\*(?:[^*]|\*+[^*/])*\*+/",
     "SQL_COMMENT": r"--[^\n]*",
 }
+
+
+def words_of(text: str) -> tuple[str, ...]:
+    """The text as runs of word characters, of white space, and of anything else."""
+    if text.isascii():
+        return tuple(_ASCII_CHUNK.findall(text))
+    import regex
+
+    return tuple(regex.findall(_CHUNK, text))

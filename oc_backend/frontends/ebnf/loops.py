@@ -1,0 +1,126 @@
+"""Gathers the regular alternatives of a repeat that is not regular as a whole.
+
+In `(text | link)*` with `text = [a-z]+`, a word can be cut into texts in every way, and a mask would follow them all.
+With `text = [a-z]`, each letter is a step of the parser. Written as `text* (link text*)*`, a run of text is one lexeme.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from oc_backend.errors import LimitError
+from oc_backend.frontends.ebnf import recursion, tree
+from oc_backend.frontends.ebnf.tree import EMPTY, NOTHING, Call, Chain, Choice, Lexeme, Node, Repeat, Rule, Rules, Task
+from oc_backend.frontends.regex import charsets
+from oc_backend.frontends.wiring import Wiring
+from oc_backend.grammar import languages
+from oc_backend.grammar.expr import UNBOUNDED
+from oc_backend.limits import Limits
+
+_DEEPEST_CALL = 3  # how many rules deep a repeat's regular alternatives are looked for
+_LARGEST_TEXT = 1 << 17
+_MOST_STATES = 1000
+
+
+def gather(rules: Rules, repeats: Iterable[Repeat], recursive: Collection[str], wiring: Wiring) -> Rules:
+    """The folded rules, with each such repeat as a rule of its own. `repeats` are all that they hold."""
+    gatherer = _Gatherer(rules, wiring)
+    unwound = {name: body for name in sorted(recursive) if (body := gatherer.unwound(name))}
+    if not unwound and not any(_is_loop(node) and gatherer.has_costly_text(node.part) for node in repeats):
+        return rules
+    for name, (body, origin) in rules.items():
+        gatherer.origin = origin
+        gatherer.gathered[name] = Rule(tree.run(gatherer.visit(unwound.get(name, body))), origin)
+    return gatherer.gathered
+
+
+def _is_loop(node: Repeat) -> bool:
+    return node.least <= 1 and node.most == UNBOUNDED
+
+
+class _Gatherer:
+    def __init__(self, rules: Rules, wiring: Wiring) -> None:
+        self.rules = rules
+        self.wiring = wiring
+        self.gathered: Rules = {}
+        self.origin = ""
+        # By the identity of the repeated part and the least count. Each holds that part, so that it lives on.
+        self.made: dict[tuple[int, int], tuple[Node, Call]] = {}
+
+    @cached_property
+    def limits(self) -> Limits:
+        return self.wiring.limits.replace(automaton_states=_MOST_STATES)
+
+    def unwound(self, name: str) -> Node | None:
+        """The rule's body with repeats for its own recursion, if they are of the kind that is gathered."""
+        unwound = recursion.unwind(name, self.rules[name].body, self.wiring)
+        return unwound.with_repeats() if any(map(self.has_costly_text, (unwound.prefix, unwound.suffix))) else None
+
+    def has_costly_text(self, node: Node) -> bool:
+        return node is not NOTHING and self.is_costly(tree.run(self.split(node, 0))[0])
+
+    def visit(self, node: Node) -> Task[Node]:
+        self.wiring.spend(1)
+        if type(node) is not Repeat or not _is_loop(node):
+            return (yield from tree.rebuilt(node, self.visit))
+        key = (id(node.part), node.least)
+        if key in self.made:
+            return self.made[key][1]
+        text, other = yield self.split(node.part, 0)
+        if not self.is_costly(text):
+            return (yield from tree.rebuilt(node, self.visit))
+        call = Call(f"repeat {len(self.made)}")
+        self.made[key] = node.part, call
+        later = tree.chain([(yield self.visit(other)), tree.repeat(text)])
+        body = tree.chain([tree.repeat(text, node.least), tree.repeat(later)])
+        if node.least:
+            body = tree.choice([body, tree.repeat(later, 1)])
+        self.gathered[call.name] = Rule(body, self.origin)
+        return call
+
+    def is_costly(self, text: Node) -> bool:
+        """Whether a run of these texts can be cut in many ways, or has to be cut after each letter."""
+        if type(text) is not Lexeme or text is NOTHING or text is EMPTY or len(text.expression) > _LARGEST_TEXT:
+            return False
+        try:
+            onward, work = languages.onward_chars(text.expression, self.limits)
+            self.wiring.spend(work)
+            if charsets.overlap(onward, languages.first_chars(text.expression, self.limits)):
+                return True
+            return recursion.reads_one_letter(text.expression, self.wiring)
+        except LimitError:
+            self.wiring.spend(_MOST_STATES)
+            return True
+
+    def may_be_empty(self, node: Node) -> bool:
+        """A part that is always there, such as a comma, already tells one round from the next."""
+        return type(node) is Lexeme and not node.word and languages.matches(node.expression, "", self.wiring.limits)
+
+    def split(self, node: Node, depth: int) -> Task[tuple[Node, Node]]:
+        """Some regular alternatives of the node, and all its others."""
+        self.wiring.spend(1)
+        text: Node = NOTHING
+        other = node
+        if type(node) is Lexeme and tree.joins(node):
+            self.wiring.spend(len(node.expression) // 1024)
+            return node, NOTHING
+        if type(node) is Call and depth < _DEEPEST_CALL:
+            text, other = yield self.split(self.rules[node.name].body, depth + 1)
+        elif type(node) is Choice:
+            halves = []
+            for part in node.parts:
+                halves.append((yield self.split(part, depth)))  # noqa: PERF401 (a comprehension cannot yield)
+            text, other = (tree.choice(parts) for parts in zip(*halves, strict=True))
+        elif type(node) is Chain:
+            places = [place for place, part in enumerate(node.parts) if not tree.joins(part)]
+            if len(places) == 1:
+                before, (middle, *after) = node.parts[: places[0]], node.parts[places[0] :]
+                if type(middle) is Repeat or all(map(self.may_be_empty, (*before, *after))):
+                    text, other = (tree.chain([*before, half, *after]) for half in (yield self.split(middle, depth)))
+        elif type(node) is Repeat and node.least <= 1 and node.most in (1, UNBOUNDED):
+            text, other = yield self.split(node.part, depth)
+            if node.most == UNBOUNDED:
+                other = tree.chain([tree.repeat(text), other, tree.repeat(node.part)])
+            text = tree.repeat(text, node.least, node.most)
+        return (NOTHING, node) if text is NOTHING or not tree.joins(text) else (text, other)
