@@ -109,6 +109,12 @@ def test_closing(compiler, schema, accept, reject):
     check_texts(compiler.json_schema(schema, additional_properties=False), accept, reject)
 
 
+def test_unique_items_are_counted_as_closed(compiler):
+    item = {"type": "object", "properties": {"a": {"type": "boolean"}}, "required": ["a"]}
+    schema = {"anyOf": [NULL, {"type": "array", "items": item, "uniqueItems": True, "minItems": 3}]}
+    check_texts(compiler.json_schema(schema, additional_properties=False), ["null"], dead=["["])
+
+
 @pytest.mark.parametrize(
     ("schema", "error", "message"),
     [

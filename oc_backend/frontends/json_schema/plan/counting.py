@@ -79,19 +79,24 @@ class Counter:
                     yield choices[0].node
                     if index == len(array.choices) - 1 and array.shape.most == UNBOUNDED and not array.shape.unique_at:
                         yield None
-        for each in plan.objects:
-            if objects.is_possible(planner, each):
-                has_room = len(each.shape.required) + (each.witnesses > 0) < each.shape.most
-                fixed = {
-                    *each.echoes,
-                    *(each.conditions.kinds if each.conditions else ()),
-                    *(relation.target for relation in each.relations if relation.imports),
-                }
-                keys = [key for key in (each.values if has_room else each.shape.required) if key not in fixed]
-                yield from (each.values[key] for key in keys if each.values[key] in usable)
-                for others in each.others if has_room else ():
-                    if others.node in usable:
-                        yield None if others.endless else others.node
+        for each in self._written_objects(plan):
+            has_room = len(each.shape.required) + (each.witnesses > 0) < each.shape.most
+            fixed = {
+                *each.echoes,
+                *(each.conditions.kinds if each.conditions else ()),
+                *(relation.target for relation in each.relations if relation.imports),
+            }
+            keys = [key for key in (each.values if has_room else each.shape.required) if key not in fixed]
+            yield from (each.values[key] for key in keys if each.values[key] in usable)
+            for others in each.others if has_room else ():
+                if others.node in usable:
+                    yield None if others.endless else others.node
+
+    def _written_objects(self, plan: Plan) -> list[ObjectPlan]:
+        """The plans as they will be drawn: closing takes values away."""
+        planner = self.planner
+        possible = [each for each in plan.objects if objects.is_possible(planner, each)]
+        return possible if planner.options.additional_properties else objects.close(planner, possible, is_root=False)
 
     def sample(self, node: Node, wanted: int) -> list[Any]:
         """So many distinct values of a node that does not reach itself, or all if there are fewer."""
@@ -117,9 +122,8 @@ class Counter:
         for array in plan.arrays:
             if arrays.is_possible(planner, array):
                 yield from self._arrays(array, wanted)
-        for each in plan.objects:
-            if objects.is_possible(planner, each):
-                yield from self._objects(each, wanted)
+        for each in self._written_objects(plan):
+            yield from self._objects(each, wanted)
 
     def _arrays(self, array: ArrayPlan, wanted: int) -> Iterator[list[Any]]:
         """Its arrays, shortest first, from a pool of values for each index."""
