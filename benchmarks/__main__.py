@@ -22,6 +22,7 @@ SECTIONS = {
     "memory": "resources:memory",
     "startup": "resources:startup",
     "growth": "scaling:growth",
+    "conditions": "scaling:conditions",
     "hostile": "scaling:hostile",
     "soak": "resources:soak",
 }

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 import oc_backend as oc
@@ -15,6 +16,8 @@ from benchmarks import tokens
 from benchmarks.measuring import apart, resident_mib, table
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+_CONDITIONS = {"tagged": 500, "named": 500, "closed": 10, "pairs": 40, "pairs with one key": 40, "anchored patterns": 8}
+_USUAL_CONDITIONS = 20
 _FLAT = {
     "right recursion on `earley`": ("earley", 'root ::= " a" root | "(" root ")" | "."', " a"),
     "nesting on `earley`": ("earley", 'root ::= " a" root " b" | "."', " a"),
@@ -74,3 +77,23 @@ def _hostile(make: Callable[[], Any]) -> list[Any]:
 def hostile(settings: Namespace) -> str:
     tokens.text_tokens()
     return table(["", "outcome", "ms", "peak MiB"], [apart(_hostile, make) for make in import_module("hostile").ALL])
+
+
+def _milliseconds(schema: Any, **options: Any) -> float:
+    text, times = json.dumps(schema), []
+    for _ in range(3):
+        compiler, started = oc.Compiler(), thread_time()
+        compiler.json_schema(text, **options)
+        times.append((thread_time() - started) * 1000)
+    return min(times)
+
+
+def conditions(settings: Namespace) -> str:
+    inputs = import_module("conditional")
+    jobs = [(name, make, _CONDITIONS.get(name, _USUAL_CONDITIONS), False) for name, (make, *_) in inputs.MANY.items()]
+    jobs.append(("unanchored patterns, with `narrow`", lambda count: inputs.patterns(count, "k{}_"), 8, True))
+    rows = []
+    for name, make, count, narrow in jobs:
+        small, large = (_milliseconds(make(size), narrow=narrow) for size in (count, 10 * count))
+        rows.append([name, count, small, large, large / small])
+    return table(["conditions", "count", "ms", "ms at ten times the count", "ratio"], rows)

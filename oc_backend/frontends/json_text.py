@@ -10,6 +10,7 @@ import json
 from typing import Any, NamedTuple
 
 from oc_backend.errors import MalformedError
+from oc_backend.frontends import json_members
 from oc_backend.frontends.wiring import brief
 from oc_backend.limits import Limits
 
@@ -20,52 +21,34 @@ _MAPS_OF_NAMES = frozenset({"properties", "patternProperties", "$defs", "definit
 _DATA = frozenset({"const", "enum", "data", "x-oc", "dependencies", "dependentRequired"})
 
 
-class _Suspect(Exception):
-    """The text needs a closer look."""
-
-
 class _Pairs(NamedTuple):
     """An object with all of its members."""
 
     pairs: list[tuple[str, Any]]
 
 
-class _Underflow(NamedTuple):
-    text: str
+class _Underflow(dict[str, str]):
+    """Stands for a number that would become zero. Its one member upsets the count, which calls for a closer look."""
 
 
-def _underflows(text: str) -> bool:
-    return float(text) == 0 and bool(text.lower().partition("e")[0].strip("-0."))
-
-
-def _strict_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) < len(pairs):
-        raise _Suspect
-    return members
-
-
-def _strict_float(text: str) -> float:
+def _float(text: str) -> float | _Underflow:
     number = float(text)
-    if not number and _underflows(text):
-        raise _Suspect
-    return number
+    underflows = not number and text.lower().partition("e")[0].strip("-0.")
+    return _Underflow(text=text) if underflows else number
 
 
-_STRICT = json.JSONDecoder(object_pairs_hook=_strict_object, parse_float=_strict_float)
-_LOSSLESS = json.JSONDecoder(
-    object_pairs_hook=_Pairs, parse_float=lambda text: _Underflow(text) if _underflows(text) else float(text)
-)
+_DECODER = json.JSONDecoder(parse_float=_float)
+_LOSSLESS = json.JSONDecoder(object_pairs_hook=_Pairs, parse_float=_float)
 
 
 def parse(text: str, limits: Limits) -> Any:
     text = text.removeprefix("\ufeff")
     try:
-        try:
-            return _STRICT.decode(text)
-        except _Suspect:
-            _check(_LOSSLESS.decode(text), "#", has_keywords=True, is_data=False)
-            return json.loads(text)
+        value = _DECODER.decode(text)
+        if json_members.in_value(value) == json_members.in_text(text):
+            return value
+        _check(_LOSSLESS.decode(text), "#", has_keywords=True, is_data=False)
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise MalformedError(f"invalid JSON: {error.msg}", f"line {error.lineno}, column {error.colno}") from None
     except MalformedError:
@@ -79,7 +62,7 @@ def parse(text: str, limits: Limits) -> Any:
 def _check(value: Any, where: str, has_keywords: bool, is_data: bool) -> None:
     """`has_keywords` says that an object's keys here are keywords, and `is_data` that none below are."""
     if isinstance(value, _Underflow):
-        raise MalformedError(f"{brief(value.text)} is too small for a double, and would be read as 0", where[:200])
+        raise MalformedError(f"{brief(value['text'])} is too small for a double, and would be read as 0", where[:200])
     if isinstance(value, list):
         for index, item in enumerate(value):
             _check(item, f"{where}/{index}", not is_data, is_data)

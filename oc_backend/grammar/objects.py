@@ -25,7 +25,7 @@ class ObjectTable(NamedTuple):
 
     keys: Sequence[str]
     ordered: int
-    gates: Sequence[int]  # places in `keys`, rising; each is required
+    gates: Sequence[str]  # each is required
     required: Sequence[str]
     least: int
     most: int

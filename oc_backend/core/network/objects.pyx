@@ -32,18 +32,22 @@ cdef int load_conditions(Arena* arena, table, ObjectLayout* layout) except -1:
 
 cdef ObjectLayout load_object(Arena* arena, table) except *:
     cdef ObjectLayout layout
-    cdef int key
+    cdef int key, gate_count = 0
     memset(&layout, 0, sizeof(layout))
     layout.keys, layout.ordered, layout.others = len(table.keys), table.ordered, table.others
     layout.least, layout.most = table.least, table.most
     layout.witnesses = (1 << <int>table.witnesses) - 1
     layout.required = <uint8_t*>allocate(arena, layout.keys)
-    layout.gates = keep_ints(arena, (*table.gates, layout.keys))
+    layout.gates = <int*>allocate(arena, (len(table.gates) + 1) * sizeof(int))
     if table.required:
-        names = set(table.required)
+        required, gates = set(table.required), set(table.gates)
         for key, name in enumerate(table.keys):
-            layout.required[key] = name in names
+            layout.required[key] = name in required
+            if name in gates:
+                layout.gates[gate_count] = key
+                gate_count += 1
             layout.required_count += layout.required[key]
+    layout.gates[gate_count] = layout.keys
     if table.conditions:
         load_conditions(arena, table, &layout)
     return layout

@@ -6,13 +6,14 @@ import random
 
 import jsonschema_rs
 import pytest
+from conditional import BIT, FLAGGED, MANY, flags, pairs, patterns
 from reference import Listed, check_texts, compare, on_every_machine, slices_of, verdict, vocabulary_of
 
 import oc_backend as oc
 from oc_backend.frontends.json_schema.algebra import conditions
 
 KEYS = "abcd"
-BIT, TEXT = {"enum": [0, 1]}, {"type": "string"}
+TEXT = {"type": "string"}
 
 
 def random_condition(rng):
@@ -61,10 +62,9 @@ def test_masks_are_exact(seeds, eagerly, order):
         required = rng.sample(KEYS, rng.choice([0, 0, 1, 2]))
         schema = {"type": "object", "properties": dict.fromkeys(KEYS, BIT), "required": required}
         schema |= {"additionalProperties": False, "minProperties": rng.choice([0, 0, 1])}
-        validator = jsonschema_rs.validator_for(schema)
         if seed % 6:
             schema["allOf"] = [random_condition(rng) for _ in range(rng.randint(3, 4))]
-            validator = jsonschema_rs.validator_for(schema)
+        validator = jsonschema_rs.validator_for(schema)
         valid = [(text, each) for text, each in zip(texts, objects, strict=True) if validator.is_valid(each)]
         if not valid:
             with pytest.raises(oc.UnsatisfiableError):
@@ -104,54 +104,6 @@ def test_a_wide_object_in_any_flexible_order(compiler, seeds):
                 turn = [key for key in turn if key[depth] == letter]
             keys.remove(chosen)
             opening = b'":0,"'
-
-
-def flags(count, **more):
-    return {
-        "type": "object",
-        "properties": {f"has{n}": {"type": "boolean"} for n in range(count)},
-        "allOf": [
-            {
-                "if": {"properties": {f"has{n}": {"const": True}}, "required": [f"has{n}"]},
-                "then": {"properties": {f"d{n}": {"type": "string", "minLength": 1}}, "required": [f"d{n}"]},
-            }
-            for n in range(count)
-        ],
-        **more,
-    }
-
-
-def pairs(count, needed):
-    return {"type": "object", "dependentRequired": {f"a{n}": [needed.format(n)] for n in range(count)}}
-
-
-def tagged(n):
-    return {"properties": {"name": {"const": f"t{n}"}, f"p{n}": BIT}, "required": ["name", f"p{n}"]}
-
-
-def closed(n, **more):
-    return {"properties": {f"k{n}": BIT}, "additionalProperties": False, **more}
-
-
-def one_of(branch, count):
-    return {"type": "object", "oneOf": [branch(n) for n in range(count)]}
-
-
-def patterns(count, pattern):
-    return {"patternProperties": {pattern.format(n): {"enum": [0, n]} for n in range(count)}}
-
-
-FLAGGED = (['{"has2":true,"has3":false,"d2":"x"}', "{}"], ['{"has2":true}', '{"d2":"","has2":true}'])
-MANY = {
-    "flags": (flags, *FLAGGED),
-    "evaluated flags": (lambda count: flags(count, unevaluatedProperties=False), FLAGGED[0], ['{"d2":"x"}']),
-    "pairs": (lambda count: pairs(count, "b{}"), ['{"a3":1,"b1":1,"b3":1}'], ['{"a3":1,"b1":1}']),
-    "pairs with one key": (lambda count: pairs(count, "b"), ['{"a3":1,"a1":1,"b":1}'], ['{"a3":1}']),
-    "tagged": (lambda count: one_of(tagged, count), ['{"name":"t3","p3":1}'], ['{"name":"t3","p2":1}']),
-    "closed": (lambda count: one_of(closed, count), ['{"k3":1}'], ["{}", '{"k1":1,"k3":1}']),
-    "anchored patterns": (lambda count: patterns(count, "^k{}_"), ['{"k3_":3}'], ['{"k3_":4}']),
-    "named": (lambda count: one_of(lambda n: closed(n, required=[f"k{n}"]), count), ['{"k3":1}'], ['{"k3":2}']),
-}
 
 
 @pytest.mark.parametrize("kind", MANY)

@@ -77,6 +77,8 @@ def multiply_out(nodes: Nodes, shape: Objects, chosen: Iterable[Condition]) -> U
 
 def without(nodes: Nodes, ours: Union, theirs: Sequence[Objects], spoils: bool) -> Union:
     """Our objects that have none of their shapes."""
+    if not theirs or not ours:
+        return ours
     complements: dict[int, list[Objects]] = {}
 
     def ways_out(shape: Objects, removed: Objects) -> list[Objects] | None:

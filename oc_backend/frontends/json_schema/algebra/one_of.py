@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from oc_backend.frontends.json_schema.algebra.composites import closed_keys
 from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
-from oc_backend.frontends.json_schema.algebra.shapes import ALL_ARRAYS, ANY, LITERALS, Form, Objects
+from oc_backend.frontends.json_schema.algebra.shapes import ALL_ARRAYS, ANY, Form, Objects
 from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS
 
 _FEW_SHAPES = 6  # so many are compared pair by pair
@@ -22,24 +22,30 @@ _EVERYTHING = {"numbers": ALL_NUMBERS, "strings": ALL_STRINGS, "arrays": ALL_ARR
 
 def exclusive(algebra: Algebra, branches: Sequence[Form], met: Sequence[Form], spoils: bool) -> list[Form]:
     """For each branch, its values that are in no other. `met` has each one already met with its context."""
-    literal_counts = {bit: sum(bool(branch.literals & bit) for branch in branches) for bit in LITERALS}
-    shared_literals = sum(bit for bit, count in literal_counts.items() if count > 1)
+    literals = shared_literals = 0
+    for branch in branches:
+        shared_literals |= literals & branch.literals
+        literals |= branch.literals
     contested = {field: _contested(branches, field) for field in _EVERYTHING}
     objects = _ObjectIndex(algebra, branches)
     found = []
     for index, form in enumerate(met):
         rivals: dict[str, Any] = {}
         for field, shapes in contested.items():
-            if shapes and getattr(form, field):
-                rivals[field] = tuple(shape for owner, shape in shapes if owner != index)
-        removed = Form(shared_literals, **rivals, objects=objects.rivals(index, form.objects))
-        found.append(algebra.subtract(form, removed, spoils))
+            if shapes and getattr(form, field) and (others := [shape for owner, shape in shapes if owner != index]):
+                rivals[field] = tuple(others)
+        if form.objects and (some := objects.rivals(index, form.objects)):
+            rivals["objects"] = some
+        is_alone = not rivals and not form.literals & shared_literals
+        found.append(form if is_alone else algebra.subtract(form, Form(shared_literals, **rivals), spoils))
     return found
 
 
 def _contested(branches: Sequence[Form], field: str) -> list[tuple[int, Any]]:
     """The shapes of one type that a branch must be kept out of, each with the branch that has it."""
     shapes = [(index, shape) for index, branch in enumerate(branches) for shape in getattr(branch, field)]
+    if len(shapes) < 2:
+        return []
     whole = {index: shape for index, shape in shapes if shape is _EVERYTHING[field]}
     if len(whole) > 1:
         return list(whole.items())[:2]
@@ -107,8 +113,6 @@ class _ObjectIndex:
 
     def rivals(self, branch: int, shapes: Sequence[Objects]) -> tuple[Objects, ...]:
         """Shapes that hold all that the other branches could share with these shapes, and only what they hold."""
-        if not shapes:
-            return ()
         if len(self._all) <= _FEW_SHAPES:
             return tuple(rival.shape for rival in self._all if rival.branch != branch)
         places: set[int] = set()

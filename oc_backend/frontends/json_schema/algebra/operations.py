@@ -96,13 +96,16 @@ class Algebra(Nodes):
         return _with_evident(form, [one], [one.evident], lambda forms: self._subtract(forms[0], other, spoils))
 
     def _subtract(self, one: Form, other: Form, spoils: bool) -> Form:
+        if not (other.numbers or other.strings or other.arrays):
+            objects = conditions.without(self, one.objects, other.objects, spoils)
+            return Form(one.literals & ~other.literals, one.numbers, one.strings, one.arrays, objects)
         other_arrays = partial(composites.other_arrays, self, spoils=spoils)
         return Form(
             one.literals & ~other.literals,
             unions.difference(self, one.numbers, other.numbers, unions.meet_numbers, other_numbers),
             unions.difference(self, one.strings, other.strings, unions.meet_strings, other_strings),
             unions.difference(self, one.arrays, other.arrays, composites.meet_arrays, other_arrays),
-            conditions.without(self, one.objects, other.objects, spoils) if other.objects else one.objects,
+            conditions.without(self, one.objects, other.objects, spoils),
         )
 
 

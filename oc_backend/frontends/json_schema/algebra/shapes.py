@@ -147,6 +147,7 @@ TYPES = {
     "object": Form(objects=(ALL_OBJECTS,)),
 }
 TYPE_NODES = {name: Node(form) for name, form in TYPES.items()}
+NULLABLE_NODES = {name: Node(form._replace(literals=form.literals | NULL)) for name, form in TYPES.items()}
 
 
 def objects_form(*shapes: Objects) -> Form:

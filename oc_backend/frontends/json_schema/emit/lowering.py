@@ -17,7 +17,7 @@ from oc_backend.frontends.json_schema.emit.arrays import draw_array
 from oc_backend.frontends.json_schema.emit.drawing import Drawing, role_before
 from oc_backend.frontends.json_schema.emit.notes import NEVER_WRITTEN
 from oc_backend.frontends.json_schema.emit.related import draw_related
-from oc_backend.frontends.json_schema.emit.tables import keys_of
+from oc_backend.frontends.json_schema.emit.tables import table_of
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
 from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, ObjectPlan, Others, Plan
@@ -109,7 +109,7 @@ class Lowering(Drawing):
         """The rule for the plan's arrays and objects, if any is possible. The plan may be a part of the node's."""
         solver, form = self.solver, node.form
         assert form is not None
-        form = form.written
+        form = form.evident or form
         # Nodes that differ only in their scalars, or that refer to one schema, have the very same tuples of shapes.
         key = (id(form.arrays if plan.arrays else ()), id(form.objects if plan.objects else ()), compared)
         if key not in self._rules:
@@ -118,7 +118,8 @@ class Lowering(Drawing):
             if not is_all_of_node or len(array_plans) + len(object_plans) > 1:  # Else the node's life is this shape's.
                 array_plans = [each for each in array_plans if arrays.is_possible(solver, each)]
                 object_plans = [each for each in object_plans if objects.is_possible(solver, each)]
-            if not solver.options.additional_properties:
+                solver.has_dead_shapes |= len(array_plans) + len(object_plans) < len(plan.arrays) + len(plan.objects)
+            if object_plans and not solver.options.additional_properties:
                 object_plans = objects.close(solver, object_plans, node is solver.root)
             if plan.objects:
                 self._note_lost_keys(node, object_plans or plan.objects, bool(object_plans))
@@ -131,11 +132,15 @@ class Lowering(Drawing):
     def _note_lost_keys(self, node: Node, plans: list[ObjectPlan], are_possible: bool) -> None:
         """Notes each declared key that none of the plans can write."""
         live = self.solver.live
-        if are_possible and all([not plan.conditions and live.issuperset(plan.values.values()) for plan in plans]):
-            return
+        if are_possible:
+            for plan in plans:
+                if plan.conditions or not live.issuperset(plan.values.values()):
+                    break
+            else:
+                return
         lost = {key: plan.shape.properties[key] for plan in plans for key in plan.shape.declared}
         for plan in plans if are_possible else ():
-            for key in keys_of(self.solver, plan, []).table.keys:
+            for key in table_of(self.solver, plan, [])[0].keys:
                 lost.pop(key, None)
         for key, value in lost.items():
             because = ", as its schema is false" if value is NEVER else ""
@@ -145,7 +150,7 @@ class Lowering(Drawing):
         """Draws the objects that have a member."""
         solver, grammar = self.solver, self.grammar
         classes = self.usable(plan) if plan.others else []
-        object_table, kinds = keys_of(solver, plan, classes)
+        object_table, kinds = table_of(solver, plan, classes)
         keys = object_table.keys
         if not object_table.most or not (keys or object_table.others):
             return

@@ -43,8 +43,6 @@ def _lost_values(solver: Solver, listed: Listed) -> list[Any]:
     if form is None:
         return []
     strings = form.strings
-    if len(strings) == 1 and not strings[0].tests and len(strings[0].words or ()) == len(listed.values):
-        return []
     words = {word for shape in strings for word in writable_words(shape, limits)}
     numbers = {value for shape in form.numbers for value in shape.values or ()}
 
@@ -61,6 +59,8 @@ def _lost_values(solver: Solver, listed: Listed) -> list[Any]:
 def _holds_value(solver: Solver, whole: Form) -> bool:
     """Most forms plainly do, by what the solver has found already."""
     form = whole.written
+    if not solver.has_dead_shapes:
+        return form.has_scalars or bool(form.arrays or form.objects)
     if form.literals or ALL_STRINGS in form.strings or any(each.words and not each.tests for each in form.strings):
         return True
     if any(not array.least and not array.contains for array in form.arrays):

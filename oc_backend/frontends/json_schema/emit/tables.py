@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from oc_backend.frontends.json_schema.algebra.shapes import Node
 from oc_backend.frontends.json_schema.algebra.strings import encodable
@@ -12,13 +12,8 @@ from oc_backend.frontends.json_schema.plan.plans import ABSENT, Case, Conditions
 from oc_backend.grammar.objects import Effect, ObjectTable
 
 
-class Keys(NamedTuple):
-    table: ObjectTable
-    kinds: dict[str, list[Node]]  # the kinds of value of each key that a condition speaks of
-
-
-def keys_of(planner: Planner, plan: ObjectPlan, classes: list[Others]) -> Keys:
-    """For a possible plan, with these classes of undeclared keys."""
+def table_of(planner: Planner, plan: ObjectPlan, classes: list[Others]) -> tuple[ObjectTable, dict[str, list[Node]]]:
+    """The table of a possible plan, and the kinds of value of each key that a condition speaks of."""
     live, shape = planner.live, plan.shape
     tracked = plan.conditions and conditions.with_live_cases(plan.conditions, live)
     usable = conditions.usable_kinds(tracked) if tracked else {}
@@ -26,37 +21,23 @@ def keys_of(planner: Planner, plan: ObjectPlan, classes: list[Others]) -> Keys:
     if tracked or not live.issuperset(plan.values.values()):
         is_live = {key: bool(usable[key]) if key in usable else node in live for key, node in plan.values.items()}
         keys, dead = [key for key in keys if is_live[key]], [key for key in keys if not is_live[key]]
-    if planner.options.property_order == "flexible" and not shape.order:
-        ordered, gating = 0, _flexible_gates(plan)
-    else:
+    gates: Sequence[str]
+    if planner.options.property_order != "flexible" or shape.order:
         ordered = sum(key in plan.ordered for key in keys) if dead or shape.order else len(plan.ordered)
-        gating = {key for key in shape.required if key in plan.ordered}
-    table = ObjectTable(
-        keys,
-        ordered,
-        [place for place, key in enumerate(keys) if key in gating] if gating else (),
-        shape.required,
-        shape.least,
-        shape.most,
-        objects.count_others(planner, plan, classes, shape.least),
-        plan.witnesses,
-        encodable(dead) if dead else (),
-    )
+        gates = [key for key in shape.required if key in plan.ordered]
+    else:
+        ordered, gates = 0, shape.listed_required
+        if shape.relations:  # A source must come before its target.
+            related = {key for each in shape.relations if not each.imports for key in (each.other, each.target)}
+            gates = (*gates, *related.intersection(shape.required))
+    others = objects.count_others(planner, plan, classes, shape.least) if classes else 0
+    banned = encodable(dead) if dead else ()
+    table = ObjectTable(keys, ordered, gates, shape.required, shape.least, shape.most, others, plan.witnesses, banned)
     if not tracked:
-        return Keys(table, {})
+        return table, {}
     kinds = {key: [tracked.kinds[key][kind] for kind in some] for key, some in usable.items()}
     counts = [len(cases) for cases in tracked.cases]
-    return Keys(table._replace(conditions=counts, effects=_effects(keys, tracked, usable)), kinds)
-
-
-def _flexible_gates(plan: ObjectPlan) -> set[str]:
-    """The keys under `required`, and those that a relation needs in their order."""
-    shape = plan.shape
-    gating = set(shape.listed_required)
-    for relation in shape.relations:
-        if not relation.imports:
-            gating.update(key for key in (relation.other, relation.target) if key in shape.required)
-    return gating
+    return table._replace(conditions=counts, effects=_effects(keys, tracked, usable)), kinds
 
 
 def _effects(keys: list[str], tracked: Conditions, usable: dict[str, list[int]]) -> list[Effect]:

@@ -45,6 +45,10 @@ def plan(planner: Planner, shape: Objects) -> list[Others]:
         raise UnsupportedError("too many schemas must fail by an undeclared key", algebra.where, hint)
     if closed_keys(shape) is not None:
         return []
+    if len(shape.for_each) == 1 and not shape.witnesses and planner.inventable is ALL_STRINGS:
+        keys, node = shape.for_each[0]
+        if keys.words is None and keys.is_untested():  # Just `additionalProperties`.
+            return [Others(ANY_TEXT, True, node, 0)]
     for_each = _by_value([members for members in shape.for_each if members.keys.words is None])
     classes = _classes(planner, for_each)
     for index, members in enumerate(shape.witnesses):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import filterfalse
 
 from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.json_schema.algebra.composites import closed_keys, failing, meet_objects
 from oc_backend.frontends.json_schema.algebra.conditions import multiply_out
-from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Condition, Members, Objects
+from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Condition, Members, Node, Objects
 from oc_backend.frontends.json_schema.algebra.strings import (
     ALL_STRINGS,
     ANY_TEXT,
@@ -30,6 +30,10 @@ _ANY_MEMBERS = [Others(ANY_TEXT, True, ANY, 0)]
 def plan_all(planner: Planner, shapes: Sequence[Objects]) -> list[ObjectPlan]:
     plans: list[ObjectPlan] = []
     for whole in shapes:
+        if not (whole.conditions or whole.witnesses or whole.relations):
+            plans.append(_plan(planner, whole))
+            continue
+        planner.has_dead_shapes = True
         if whole.conditions:
             plans += _plan_conditions(planner, whole)
             continue
@@ -92,34 +96,51 @@ def _asks_no_more(part: Objects, shape: Objects) -> bool:
 
 def _plan(planner: Planner, shape: Objects) -> ObjectPlan:
     algebra = planner.algebra
-    ordered = dict.fromkeys(shape.declared + shape.listed_required)
-    values = dict.fromkeys(ordered, ANY) | shape.properties
-    asked: set[str] = set()  # the keys whose value is described by a `for_each`
-    if shape.for_each or shape.witnesses or len(shape.required) > len(shape.listed_required) or shape.order:
-        known = _known_keys(shape)
-        ordered = {key: None for key in shape.order if key in known} | ordered if shape.order else ordered
-        values = dict.fromkeys(ordered | known, ANY) | shape.properties
-        for members in shape.for_each:
-            for key in filterfalse(members.keys.banned.__contains__, values):
-                algebra.spend(1)
-                if may_hold(members.keys, key, algebra.limits):
-                    values[key] = algebra.both(values[key], members.value)
-                    asked.add(key)
+    ordered: Collection[str]
+    if _is_as_declared(shape):
+        ordered, values = shape.properties, dict(shape.properties)
+    else:
+        ordered, values = _known_values(planner, shape)
     algebra.spend(4 + len(values))
-    for key in shape.spoiled:
-        if key not in asked and key not in shape.declared:
-            values[key], planner.dropped_spoiled = NEVER, True
-    writable = encodable(list(values))
-    if planner.writable is not ALL_STRINGS:
-        writable = [key for key in writable if holds(planner.writable, key, algebra.limits)]
-    if len(writable) < len(values):
+    if planner.writable is not ALL_STRINGS or not "".join(values).isascii():
+        writable = [key for key in encodable(list(values)) if holds(planner.writable, key, algebra.limits)]
         values |= dict.fromkeys(values.keys() - writable, NEVER)
     if planner.options.property_order == "any" and not shape.order and not shape.relations:
-        ordered = {}
+        ordered = ()
     others = _ANY_MEMBERS
     if shape.for_each or shape.witnesses or planner.inventable is not ALL_STRINGS:
         others = key_classes.plan(planner, shape)
     return ObjectPlan(shape, values, ordered, others, len(shape.witnesses))
+
+
+def _is_as_declared(shape: Objects) -> bool:
+    """Whether `properties` already has each known key, in order and with all that is asked of it. Most often it has."""
+    keys = shape.properties.keys()
+    if shape.witnesses or shape.order or shape.spoiled or tuple(keys) != shape.declared:
+        return False
+    for members in shape.for_each:
+        if members.keys.words or members.keys.banned != keys:
+            return False
+    return keys >= set(shape.required)
+
+
+def _known_values(planner: Planner, shape: Objects) -> tuple[dict[str, None], dict[str, Node]]:
+    """The keys that have a place in the order, and the value of each known key, with those first."""
+    algebra = planner.algebra
+    known = _known_keys(shape)
+    ordered = {key: None for key in shape.order if key in known} | dict.fromkeys(shape.declared + shape.listed_required)
+    values = dict.fromkeys(ordered | known, ANY) | shape.properties
+    described: set[str] = set()  # by a `for_each`
+    for members in shape.for_each:
+        for key in filterfalse(members.keys.banned.__contains__, values):
+            algebra.spend(1)
+            if may_hold(members.keys, key, algebra.limits):
+                values[key] = algebra.both(values[key], members.value)
+                described.add(key)
+    for key in shape.spoiled:
+        if key not in described and key not in shape.declared:
+            values[key], planner.dropped_spoiled = NEVER, True
+    return ordered, values
 
 
 def count_others(planner: Planner, plan: ObjectPlan, classes: Sequence[Others], enough: int) -> int:
@@ -184,6 +205,11 @@ def close(planner: Planner, plans: list[ObjectPlan], is_root: bool) -> list[Obje
         shape = plan.shape
         if not shape.lists_properties or shape.speaks_of_others or not (shape.declared or is_root):
             kept.append(plan)
+            continue
+        if len(plan.values) == len(shape.declared) and not (shape.least or plan.witnesses):  # It knows no other key.
+            kept.append(
+                ObjectPlan(shape, plan.values, plan.ordered, [], 0, plan.echoes, plan.relations, plan.conditions)
+            )
             continue
         listed = {*shape.declared, *shape.listed_required}
         wanted = listed.union(shape.required, plan.conditions.kinds if plan.conditions else ())

@@ -33,6 +33,7 @@ class Planner(ABC):
         self.planning: set[Node] = set()  # the nodes whose plans are being made
         self.live: set[Node] = set()  # the nodes that are known to hold a value
         self.notes: dict[str, None] = {}  # on what planning has left out
+        self.has_dead_shapes = False  # some shape that was planned may hold no value
         self.dropped_spoiled = False  # `narrow` has kept a key from a value that breaks its declaration
         self.writable = ALL_STRINGS  # the strings and keys that may be written at all
         if options.excludes:

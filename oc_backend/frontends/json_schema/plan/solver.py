@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 from oc_backend.errors import ConstraintError
@@ -19,6 +20,7 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
     LITERALS,
     NEVER,
     NULL,
+    NULLABLE_NODES,
     TRUE,
     TYPE_NODES,
     Form,
@@ -35,6 +37,7 @@ from oc_backend.limits import Limits
 
 _TEXTS = {NULL: "null", FALSE: "false", TRUE: "true"}
 _USUAL: dict[Node, Plan | None] = {}  # the plans of the bare types, which are the same under any options
+_USUAL_LIVE: set[Node] = set()
 
 
 class Solver(Planner):
@@ -43,7 +46,7 @@ class Solver(Planner):
         self._counter = Counter(self)
         self._undecided: list[tuple[Node, Plan]] = []  # with no scalar, and not yet known to be live
         if self.inventable is ALL_STRINGS:
-            self.plans, self.live = dict(_USUAL), _USUAL.keys() - {NEVER}
+            self.plans, self.live = _USUAL.copy(), _USUAL_LIVE.copy()
 
     def is_inexhaustible(self, node: Node) -> bool:
         return self._counter.is_inexhaustible(node)
@@ -80,6 +83,7 @@ class Solver(Planner):
             elif plan.arrays or plan.objects:
                 self._undecided.append((node, plan))
         self._spread()
+        self.has_dead_shapes |= bool(self._undecided)
         return root in self.live
 
     def _spread(self) -> None:
@@ -108,13 +112,14 @@ class Solver(Planner):
         self.planning.add(node)
         for array in form.arrays:
             plan.arrays += arrays.plan(self, array)
+            self.has_dead_shapes |= bool(array.unique_at and array.least)
         if form.objects:
             plan.objects = objects.plan_all(self, form.objects)
         self.planning.remove(node)
         for each in plan.arrays:
             members += [choice.node for choices in each.choices for choice in choices]
         for record in plan.objects:
-            members += record.values.values()
+            members += filterfalse(self.plans.__contains__, record.values.values())
             if record.conditions:
                 members += [kind for kinds in record.conditions.kinds.values() for kind in kinds]
             for others in record.others:
@@ -135,26 +140,34 @@ class Solver(Planner):
                 self.algebra.spend(200)
                 if numerals.spell(number, False, limits) is not None:
                     plan.numbers.append(number)
+                else:
+                    self.has_dead_shapes = True
         for given in form.strings:
             string = meet_strings(given, self.inventable if given.words is None else self.writable, limits)
             if string is None:
+                self.has_dead_shapes = True
                 continue
             if given is ALL_STRINGS:
                 plan.strings.append(self.free_string)
             elif string.words is not None:
-                plan.words += writable_words(string, limits)
+                words = writable_words(string, limits)
+                plan.words += words
+                self.has_dead_shapes |= not words
             else:
                 self.algebra.spend(20 * len(string.tests) ** 2 + len(string.banned))
                 found = self.algebra.written_language(string)
                 if found.expression is ANYTHING or not self.algebra.is_empty(found):
                     plan.strings.append(found)
+                else:
+                    self.has_dead_shapes = True
 
 
 def _solve_usual() -> None:
     solver = Solver(Algebra(Limits()), Options(), None)
-    for node in (ANY, NEVER, *TYPE_NODES.values()):
+    for node in (ANY, NEVER, *TYPE_NODES.values(), *NULLABLE_NODES.values()):
         solver.solve(node)
     _USUAL.update(solver.plans)
+    _USUAL_LIVE.update(solver.live)
 
 
 _solve_usual()

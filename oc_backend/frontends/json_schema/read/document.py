@@ -17,6 +17,7 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY_FORM,
     NEVER,
     NO_FORM,
+    NULLABLE_NODES,
     TYPE_NODES,
     TYPES,
     Arrays,
@@ -105,6 +106,10 @@ class Document:
             name: object = schema["type"]
             if isinstance(name, str) and name in TYPE_NODES:
                 return TYPE_NODES[name]
+            if isinstance(name, list) and len(name) == 2 and "null" in name:
+                other = name[name[0] == "null"]
+                if isinstance(other, str) and other in NULLABLE_NODES:
+                    return NULLABLE_NODES[other]
         key = (id(schema), mode)  # The node keeps the schema alive, so no other can have its identity.
         node = self._nodes.get(key)
         if node is None:
@@ -112,8 +117,16 @@ class Document:
             made.schema, made.resource, made.mode = schema, resource, mode
             reference = schema.get("$ref")
             if type(reference) is str and _BESIDE_REFERENCE.isdisjoint(schema):  # Let equal references be one node.
+                made.make = self._evaluate_reference
                 node = self._nodes[key] = self._bare_references.setdefault((reference, resource.uri, mode), node)
         return node
+
+    def _evaluate_reference(self, node: Node) -> Form:
+        """A short way for a schema that is only a `$ref`."""
+        assert isinstance(node, SchemaNode)
+        self.algebra.spend(5)
+        target = self.references.resolve("$ref", node.schema["$ref"], node.resource, f"{node.where}/$ref")
+        return self.algebra.form(self.node(*target, node.mode))
 
     def _evaluate(self, node: Node) -> Form:
         assert isinstance(node, SchemaNode)
@@ -132,7 +145,7 @@ class Document:
         form = self._own(keywords, groups, bool(mode & _ANNOTATE))
         if groups & COMBINES:
             form = self._combined(keywords, form, mode)
-        if ("enum" in given or "allOf" in given) and not mode & _TESTING:
+        if (("enum" in given and not _is_list_of_strings(form, given)) or "allOf" in given) and not mode & _TESTING:
             self._record_enums(given, node)
         return self._with_unevaluated(keywords, form) if has_unevaluated else form
 
@@ -146,7 +159,9 @@ class Document:
             if keyword in known:
                 given[keyword] = value
                 groups |= known[keyword]
-                if type(value) not in USUAL[keyword] or (keyword == "type" and value not in TYPES):
+                if keyword == "type":
+                    is_usual &= (type(value) is str and value in TYPES) or lenient.are_type_names(value)
+                elif type(value) not in USUAL[keyword]:
                     is_usual = False
             elif keyword in _WATCHED and value is not None:
                 self._pass_over(keyword, draft, f"{where}/{keyword}")
@@ -309,6 +324,12 @@ class Document:
         node = algebra.either([node, *shape.evaluated_nodes])
         prefix = (*shape.prefix[:count], *(algebra.both(item, node) for item in shape.prefix[count:]))
         return shape._replace(prefix=prefix, rest=algebra.both(shape.rest, node), evaluated_prefix=UNBOUNDED)
+
+
+def _is_list_of_strings(form: Form, given: dict[str, Any]) -> bool:
+    """Whether the form plainly holds all of its `enum`."""
+    strings = form.strings
+    return len(strings) == 1 and not strings[0].tests and len(strings[0].words or ()) == len(given["enum"])
 
 
 def _changed(form: Form, field: str, change: Callable[[Any], Iterable[Any]]) -> Form:

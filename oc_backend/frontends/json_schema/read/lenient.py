@@ -162,12 +162,15 @@ def repair(given: dict[str, Any], draft: int, note: Callable[[str, str], None]) 
     return repaired
 
 
+def are_type_names(value: Any) -> bool:
+    return type(value) is list and all([type(name) is str and name in TYPES for name in value])
+
+
 def _repair_type(given: dict[str, Any], note: Callable[[str, str], None]) -> None:
     value = given["type"]
-    names = value if type(value) is list else [value]
-    if all([type(name) is str and name in TYPES for name in names]):
+    if are_type_names(value if type(value) is list else [value]):
         return
-    schema = _either(names) if type(value) is list else typed(value)
+    schema = _either(value) if type(value) is list else typed(value)
     if schema is None or type(given.get("allOf", [])) is not list:
         return
     note("type", f"{shown(value)} was read as {shown(schema['type'] if schema.keys() == {'type'} else schema)}")
