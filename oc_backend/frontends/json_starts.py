@@ -14,7 +14,7 @@ from oc_backend.frontends.wiring import Wiring, containing
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import Expr
 from oc_backend.grammar.form import SKIP, Grammar
-from oc_backend.grammar.terminals import Pattern, Words
+from oc_backend.grammar.terminals import Pattern, Substring, Words
 from oc_backend.limits import Limits
 
 _HOLDS_OPENER = containing("{[")
@@ -37,6 +37,8 @@ def _needs_memory(grammar: Grammar) -> bool:
 
 def _language(grammar: Grammar, terminal: int) -> Expr | None:
     lexeme = grammar.terminals[terminal].lexeme
+    if isinstance(lexeme, Substring):  # More texts than it has, which can only refuse more.
+        return expr.repeat(expr.chars((ord(char), ord(char)) for char in sorted(set("".join(lexeme.chunks)))))
     if isinstance(lexeme, Words):
         return expr.either(*map(expr.text, lexeme.strings))
     return lexeme.expression if isinstance(lexeme, Pattern) else None
@@ -50,7 +52,8 @@ def check_json_starts(wiring: Wiring) -> None:
     loose = {
         symbol
         for symbol, terminal in enumerate(grammar.terminals)
-        if isinstance(terminal.lexeme, Pattern) and _overlap(terminal.lexeme.expression, _HOLDS_OPENER, limits)
+        if isinstance(terminal.lexeme, Pattern | Substring)
+        and _overlap(_language(grammar, symbol) or expr.NOTHING, _HOLDS_OPENER, limits)
     }
     if not loose:
         return

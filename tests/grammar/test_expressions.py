@@ -5,12 +5,13 @@ import re
 from itertools import product
 
 import pytest
+from reference import ByBytes, compare, vocabulary_of, words_over
 
-from oc_backend import Limits
+import oc_backend as oc
 from oc_backend.frontends.regex import parse
 from oc_backend.grammar import expr, languages
 
-LIMITS = Limits()
+LIMITS = oc.Limits()
 TEXTS = ["".join(chars) for size in range(7) for chars in product("ab", repeat=size)]
 
 
@@ -75,3 +76,15 @@ def test_automata(seeds):
 )
 def test_sealed_and_greedy(expression, pattern):
     assert matching(expression) == list(filter(re.compile(pattern).fullmatch, TEXTS))
+
+
+def test_masks_of_counts_longer_than_any_token(seeds):
+    """Their states share tables, by `counts.clamp_counts`."""
+    vocabulary = vocabulary_of(words_over(b"ab ", 3))
+    compiler = oc.Compiler(vocabulary)
+    for seed in seeds(40):
+        rng = random.Random(seed)
+        counts = [f"{{{least},{least + rng.randint(0, 7)}}}" for least in rng.choices([0, 1, 2, 5, 6], k=3)]
+        shape = rng.choice(["([ab]%s ?)%s b%s", " *[a-z]%s( a%s)%s", "(a%s|[ab]%sb) %s", "[ab]*a[ab]%s( b%s)%s"])
+        constraint = compiler.regex(shape % tuple(counts))
+        compare([constraint], ByBytes(constraint), vocabulary, rng, steps=25)

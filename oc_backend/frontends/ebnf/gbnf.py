@@ -8,9 +8,9 @@ from typing import Any
 from oc_backend.frontends import regex
 from oc_backend.frontends.ebnf import tree
 from oc_backend.frontends.ebnf.dialect import Dialect, Source
-from oc_backend.frontends.ebnf.tree import Applied, Call, Dispatch, Lexeme, Node, Rules, Substring, Task, Tokens
+from oc_backend.frontends.ebnf.tree import Apart, Applied, Call, Dispatch, Lexeme, Node, Rules, Substring, Task, Tokens
 from oc_backend.frontends.wiring import Wiring, brief
-from oc_backend.grammar import expr
+from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import LAST_CHAR
 
 _NAME = r"[\w-]++(?:\.[\w-]++)*+"
@@ -24,7 +24,7 @@ _INTEGER = re.compile(r"[0-9]++")
 _PLAIN = re.compile(r'[^"\\]*+')
 _HEX = re.compile(r"[0-9A-Fa-f]{0,9}")
 _ESCAPES = dict(zip("nrtbfav0e", "\n\r\t\b\f\a\v\0\x1b", strict=True)) | {c: c for c in "\"'\\/?^$.*+()[]{}|-"}
-_JSON_TEXT = Lexeme(expr.repeat(expr.chars([(0x20, 0x21), (0x23, 0x5B), (0x5D, LAST_CHAR)])))
+_JSON_TEXT = expr.repeat(expr.chars([(0x20, 0x21), (0x23, 0x5B), (0x5D, LAST_CHAR)]))
 
 # Each macro, with the types of its positional arguments and the defaults of its named ones.
 _MACROS: dict[str, tuple[type, dict[str, Any]]] = {
@@ -202,6 +202,13 @@ class Gbnf(Dialect):
             return name[0] == "true" if name[0] in ("true", "false") else self.call(name[0], at)
         raise source.expected("an argument")
 
+    def without_escapes(self, body: Lexeme) -> Node:
+        """Only its texts that JSON needs no escape for. An intersection is explored whole, so it stays apart."""
+        wiring = self.source.wiring
+        escaped = expr.both(body.expression, expr.negate(_JSON_TEXT))
+        wiring.spend(languages.cost(escaped, wiring.limits))
+        return body if languages.is_empty(escaped, wiring.limits) else Apart(expr.both(body.expression, _JSON_TEXT))
+
     def macro(self, name: str, at: int) -> Node:
         source = self.source
         kind, defaults = _MACROS[name]
@@ -222,7 +229,7 @@ class Gbnf(Dialect):
             return Substring(tuple(values))
         if name == "Regex" and len(values) == 1:
             body = self.regex(values[0], named["flags"], at)
-            return Applied(expr.both, [body, _JSON_TEXT], name, source.where(at)) if named["json_string"] else body
+            return self.without_escapes(body) if named["json_string"] else body
         if kind is int and values:
             return Tokens(tuple(values), name == "ExcludeToken")
         trigger = int if name == "TokenTagDispatch" else str

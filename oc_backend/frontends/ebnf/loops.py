@@ -2,6 +2,7 @@
 
 In `(text | link)*` with `text = [a-z]+`, a word can be cut into texts in every way, and a mask would follow them all.
 With `text = [a-z]`, each letter is a step of the parser. Written as `text* (link text*)*`, a run of text is one lexeme.
+Under a greatest count, `(text | link){0,9}`, it is enough that no text follows a text.
 """
 
 from __future__ import annotations
@@ -14,13 +15,14 @@ from oc_backend.frontends.ebnf import recursion, tree
 from oc_backend.frontends.ebnf.tree import EMPTY, NOTHING, Call, Chain, Choice, Lexeme, Node, Repeat, Rule, Rules, Task
 from oc_backend.frontends.regex import charsets
 from oc_backend.frontends.wiring import Wiring
-from oc_backend.grammar import languages
+from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import UNBOUNDED
 from oc_backend.limits import Limits
 
-_DEEPEST_CALL = 3  # how many rules deep a repeat's regular alternatives are looked for
+_DEEPEST_CALL = 6  # how many rules deep a repeat's regular alternatives are looked for
 _LARGEST_TEXT = 1 << 17
 _MOST_STATES = 1000
+_MOST_ROUNDS = 4000  # of all bounded repeats together, as each round becomes two rules
 
 
 def gather(rules: Rules, repeats: Iterable[Repeat], recursive: Collection[str], wiring: Wiring) -> Rules:
@@ -36,7 +38,7 @@ def gather(rules: Rules, repeats: Iterable[Repeat], recursive: Collection[str], 
 
 
 def _is_loop(node: Repeat) -> bool:
-    return node.least <= 1 and node.most == UNBOUNDED
+    return node.most == UNBOUNDED or max(node.least, 1) < node.most <= _MOST_ROUNDS
 
 
 class _Gatherer:
@@ -45,8 +47,9 @@ class _Gatherer:
         self.wiring = wiring
         self.gathered: Rules = {}
         self.origin = ""
-        # By the identity of the repeated part and the least count. Each holds that part, so that it lives on.
-        self.made: dict[tuple[int, int], tuple[Node, Call]] = {}
+        self.rounds_left = _MOST_ROUNDS
+        # By the identity of the repeated part, and the counts. Each holds that part, so that it lives on.
+        self.made: dict[tuple[int, int, int], tuple[Node, Call]] = {}
 
     @cached_property
     def limits(self) -> Limits:
@@ -55,6 +58,10 @@ class _Gatherer:
     def unwound(self, name: str) -> Node | None:
         """The rule's body with repeats for its own recursion, if they are of the kind that is gathered."""
         unwound = recursion.unwind(name, self.rules[name].body, self.wiring)
+        if unwound.prefix == Call(name):  # `A = A A | core`
+            text, _ = tree.run(self.split(unwound.core, 0))
+            if text is not NOTHING and self.runs(text):
+                return tree.repeat(unwound._replace(prefix=NOTHING).with_repeats(), 1)
         return unwound.with_repeats() if any(map(self.has_costly_text, (unwound.prefix, unwound.suffix))) else None
 
     def has_costly_text(self, node: Node) -> bool:
@@ -64,7 +71,7 @@ class _Gatherer:
         self.wiring.spend(1)
         if type(node) is not Repeat or not _is_loop(node):
             return (yield from tree.rebuilt(node, self.visit))
-        key = (id(node.part), node.least)
+        key = (id(node.part), node.least, node.most)
         if key in self.made:
             return self.made[key][1]
         text, other = yield self.split(node.part, 0)
@@ -72,12 +79,55 @@ class _Gatherer:
             return (yield from tree.rebuilt(node, self.visit))
         call = Call(f"repeat {len(self.made)}")
         self.made[key] = node.part, call
-        later = tree.chain([(yield self.visit(other)), tree.repeat(text)])
-        body = tree.chain([tree.repeat(text, node.least), tree.repeat(later)])
-        if node.least:
-            body = tree.choice([body, tree.repeat(later, 1)])
+        if node.least > 1:  # The first rounds may need a text to be cut, so they stay as they are.
+            first = tree.repeat((yield self.visit(node.part)), node.least - 1, node.least - 1)
+            most = node.most if node.most == UNBOUNDED else node.most - node.least + 1
+            body = tree.chain([first, (yield self.visit(Repeat(node.part, 1, most)))])
+        elif node.most == UNBOUNDED:
+            later = tree.chain([(yield self.visit(other)), tree.repeat(text)])
+            body = tree.chain([tree.repeat(text, node.least), tree.repeat(later)])
+            body = tree.choice([body, tree.repeat(later, 1)]) if node.least else body
+        else:
+            body = self.counted(call.name, text, (yield self.visit(other)), node)
         self.gathered[call.name] = Rule(body, self.origin)
         return call
+
+    def counted(self, name: str, text: Lexeme, other: Node, node: Repeat) -> Node:
+        """Up to `node.most` rounds. Two texts that could be written as one are never read in a row."""
+        runs = self.runs(text)
+        if not runs or node.most > self.rounds_left:
+            return Repeat(tree.choice([text, other]), node.least, node.most)
+        self.rounds_left -= node.most
+        run = self.define(f"{name} run", runs[0])
+        others = [each for each in text.alternatives if each is not runs[0]]
+        other = self.define(f"{name} other", tree.choice([*others, other]))
+        anything: Node = EMPTY  # at most so many rounds
+        after_run: Node = EMPTY  # and the first is not a run
+        for left in range(1, node.most):
+            anything, after_run = self.rounds(f"{name} {left}", run, other, anything, after_run)
+        return tree.choice([Chain([run, after_run]), Chain([other, anything]), NOTHING if node.least else EMPTY])
+
+    def rounds(self, name: str, run: Node, other: Node, anything: Node, after_run: Node) -> tuple[Node, Node]:
+        """The two rules of `counted` for one more round."""
+        no_run = self.define(f"{name} after run", Choice([EMPTY, Chain([other, anything])]))
+        return self.define(name, Choice([no_run, Chain([run, after_run])])), no_run
+
+    def define(self, name: str, body: Node) -> Call:
+        self.gathered[name] = Rule(body, self.origin)
+        return Call(name)
+
+    def runs(self, text: Lexeme) -> list[Lexeme]:
+        return [each for each in text.alternatives or [text] if self.is_run(each)]
+
+    def is_run(self, text: Lexeme) -> bool:
+        """Whether any two of its texts in a row are one of them too."""
+        beyond = expr.both(expr.sequence(text.expression, text.expression), expr.negate(text.expression))
+        try:
+            self.wiring.spend(languages.cost(beyond, self.limits))
+        except LimitError:
+            self.wiring.spend(_MOST_STATES)
+            return False
+        return languages.is_empty(beyond, self.limits)
 
     def is_costly(self, text: Node) -> bool:
         """Whether a run of these texts can be cut in many ways, or has to be cut after each letter."""
@@ -97,7 +147,7 @@ class _Gatherer:
         """A part that is always there, such as a comma, already tells one round from the next."""
         return type(node) is Lexeme and not node.word and languages.matches(node.expression, "", self.wiring.limits)
 
-    def split(self, node: Node, depth: int) -> Task[tuple[Node, Node]]:
+    def split(self, node: Node, depth: int) -> Task[tuple[Lexeme, Node]]:
         """Some regular alternatives of the node, and all its others."""
         self.wiring.spend(1)
         text: Node = NOTHING
@@ -123,4 +173,4 @@ class _Gatherer:
             if node.most == UNBOUNDED:
                 other = tree.chain([tree.repeat(text), other, tree.repeat(node.part)])
             text = tree.repeat(text, node.least, node.most)
-        return (NOTHING, node) if text is NOTHING or not tree.joins(text) else (text, other)
+        return (NOTHING, node) if type(text) is not Lexeme or text is NOTHING or not tree.joins(text) else (text, other)

@@ -21,6 +21,7 @@ Task: TypeAlias = Generator[Any, Any, T]
 
 _DEEPEST = 64  # A lexeme that nests this deep is joined to no other.
 _MANY_WORDS = 256
+_FEW_ALTERNATIVES = 8
 # How tokenizers spell special tokens: in angle or square brackets, or between full-width bars or triangles.
 _MARKER = re.compile(r'<[^\s<>]{1,64}>|[\[\]\u25c1\uff5c][^\s"\[\]]{1,64}[\[\]\u25b7\uff5c]')
 
@@ -50,6 +51,7 @@ class Lexeme(Node):
     expression: Expr
     depth: int = 0
     word: str | None = None  # its only text, where it was written as a literal
+    alternatives: Sequence[Lexeme] = ()  # those that it was joined from, if it is a small choice
 
 
 @dataclass(slots=True)
@@ -218,7 +220,12 @@ def choice(parts: Sequence[Node]) -> Node:
     parts = [part for part in parts if part is not NOTHING]
     if len(parts) < 2 or (parts[0] is EMPTY and all(part is EMPTY for part in parts)):
         return parts[0] if parts else NOTHING
-    return joined(expr.either, parts) if all(map(joins, parts)) else Choice(parts)
+    lexemes = [part for part in parts if type(part) is Lexeme and part.depth < _DEEPEST]
+    if len(lexemes) < len(parts):
+        return Choice(parts)
+    whole = joined(expr.either, lexemes)
+    whole.alternatives = lexemes if len(lexemes) <= _FEW_ALTERNATIVES else ()
+    return whole
 
 
 def repeat(part: Node, least: int = 0, most: int = UNBOUNDED) -> Node:

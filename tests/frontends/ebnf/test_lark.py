@@ -82,6 +82,7 @@ def test_struct_tags(compiler, grammar):
         ('%llguidance {"allow_invalid_utf8": true}\nstart: "a"', "allow_invalid_utf8"),
         ('start: %regex {"type": "number"}', "substring_words"),
         ('start: %json {"const": 1, "const": 2}', "'const' comes twice"),
+        ('start: %regex {"substring_chars": "[["} %json {"uniqueItems": true}', "could start at several places"),
         ("start: @other", "no grammar is named 'other'"),
         ('{"grammars": [{"lark_grammar": "start: x"}]}', "#/grammars/0/lark_grammar: 'x' is not defined .line 1"),
         ('{"grammars": [{"json_schema": {}}], "max_tokens": 5}', "max_tokens"),

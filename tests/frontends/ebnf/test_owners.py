@@ -109,7 +109,7 @@ def random_gbnf(rng):
         if roll < 0.75 or not depth:
             return rng.choice(GBNF_ATOMS)
         group = " | ".join(sequence(depth - 1) for _ in range(rng.randint(1, 3)))
-        return f"({group}){rng.choice(['', '?', '*', '+', '{2}', '{1,3}', '{2,}'])}"
+        return f"({group}){rng.choice(['', '?', '*', '+', '{2}', '{1,3}', '{2,}', '{0,4}', '{2,4}'])}"
 
     def sequence(depth):
         return " ".join(element(depth) for _ in range(rng.choice([1, 1, 2, 3])))
