@@ -70,7 +70,7 @@ bench: build-bench
 	$(ENVS)/bench/bin/python -m benchmarks $(ARGS)
 
 bench-engines: install-vllm install-sglang build-dev
-	$(ENVS)/vllm/bin/python -m benchmarks vllm vllm-gaps $(ARGS)
+	$(ENVS)/vllm/bin/python -m benchmarks vllm vllm-reasoning vllm-gaps $(ARGS)
 	$(ENVS)/sglang/bin/python -m benchmarks sglang sglang-gaps $(ARGS)
 
 fuzz: build-bench
