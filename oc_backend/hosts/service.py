@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import oc_backend as oc
 from oc_backend.compiling import isolation
 from oc_backend.compiling.settings import read_settings
+from oc_backend.frontends.json_schema.options import SERVED
 from oc_backend.hosts.metrics import metrics
 
 T = TypeVar("T")
@@ -43,7 +44,7 @@ class Service:
         **options: Any,
     ) -> None:
         limits, defaults = read_settings()
-        options = {"additional_properties": False, **defaults, **{k: v for k, v in options.items() if v is not None}}
+        options = {**SERVED, **defaults, **{k: v for k, v in options.items() if v is not None}}
         self._settings = {"limits": limits, "isolate": True, **options}
         self.vocabulary = oc.Vocabulary.from_tokenizer(tokenizer, size, eos_ids)
         self.compiler = oc.Compiler(self.vocabulary, **self._settings)
@@ -77,6 +78,8 @@ class Service:
             isolation.is_wanted.reset(token)
         if not self.validates:
             self.metrics.compiled(constraint.tier, perf_counter() - started, self.compiler.stats())
+            if constraint.notes:
+                self.metrics.noted.inc()
         return constraint
 
     def refused(self, kind: str, error: oc.ConstraintError) -> None:

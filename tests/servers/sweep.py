@@ -17,6 +17,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 import oc_backend as oc
+from oc_backend.frontends.json_schema.options import SERVED
 
 SIZE = 210_000  # Some formats hold the ids of their model's tokens.
 EOS = 256
@@ -118,7 +119,7 @@ def _check(kind, spec):
     tokens = [*(bytes([byte]) for byte in range(256)), b"<eos>", *(text.encode() for text in (*named, *words))]
     first_word = len(tokens) - len(words)
     ours = [
-        oc.Compiler(oc.Vocabulary(tokens, [EOS], range(EOS, end)), additional_properties=False).compile(kind, spec)
+        oc.Compiler(oc.Vocabulary(tokens, [EOS], range(EOS, end)), **SERVED).compile(kind, spec)
         for end in (len(tokens), first_word)
     ]
     theirs = _their_grammar(kind, spec, tokens[:first_word])

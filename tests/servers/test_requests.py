@@ -89,6 +89,12 @@ def test_a_flat_schema_and_the_same_prompt_without_it(server):
     assert eventually(lambda: server.metric("oc_mask_seconds_count") > 5)
 
 
+def test_a_schema_is_narrowed_and_its_notes_are_counted(server):
+    schema = {"properties": {"never": {"type": "integer", "minimum": 1, "maximum": 0}}}
+    assert parsed(schema, server.chat("Say yes.", schema).choices[0]) == {}
+    assert eventually(lambda: server.metric("oc_constraints_with_notes_total") == 1)
+
+
 def test_a_recursive_schema(server, model_folder):
     node = closed(v={"type": "boolean"}, next={"anyOf": [{"type": "null"}, {"$ref": "#/$defs/node"}]})
     schema = {"$defs": {"node": node}, **closed(head=closed(v={"type": "boolean"}, next={"$ref": "#/$defs/node"}))}

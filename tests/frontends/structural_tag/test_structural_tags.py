@@ -267,6 +267,11 @@ def test_markup_for_one_value_on_its_own(compiler, schema, good, bad):
     check_texts(constraint, [f"{text}<end>" for text in good], [f"{text}<end>" for text in bad])
 
 
+def test_kimi_may_label_a_free_argument_as_an_integer(compiler):
+    good = '<|open|>argument key="rows" type="integer"<|sep|>8<|close|>argument<|sep|>'
+    check_texts(compiler.structural_tag(arguments(True, style="kimi_k3_xml")), [good], [good.replace("8", "8.5")])
+
+
 def test_formats_of_tokens():
     call = {"type": "tag", "begin": {"type": "token", "token": "<call>"}, "end": {"type": "token", "token": 258}}
     call["content"] = {"type": "any_tokens", "exclude_tokens": ["x"], "max_tokens": 2}

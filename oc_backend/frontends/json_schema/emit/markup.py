@@ -13,7 +13,8 @@ from functools import cache
 from typing import NamedTuple
 
 from oc_backend.errors import UnsupportedError
-from oc_backend.frontends.json_schema.algebra.shapes import Node
+from oc_backend.frontends.json_schema.algebra.numbers import INTEGERS
+from oc_backend.frontends.json_schema.algebra.shapes import ANY, Node
 from oc_backend.frontends.json_schema.emit.lowering import Lowering
 from oc_backend.frontends.json_schema.plan import objects
 from oc_backend.frontends.json_schema.plan.plans import ObjectPlan, Others, Plan
@@ -135,6 +136,10 @@ class Markup(Lowering):
                 tail = label if label == _QUOTE else _GAP if kind != "string" and label.endswith(_GAP) else ""
                 for symbol in symbols:
                     grammar.alternative(rule, [self.text(label), symbol, self.text(tail)])
+            if node is ANY and self.name == "kimi_k3_xml":  # With no schema to go by, a model may use this label too.
+                (integer,) = self.json.scalars(replace(Plan.empty(), numbers=[INTEGERS]), False)
+                label = self.style.labels["number"].replace("number", "integer")
+                grammar.alternative(rule, [self.text(label), integer, self.text(_GAP)])
         return self._values[node]
 
     def kinds(self, node: Node, plan: Plan) -> dict[str, list[int]]:
