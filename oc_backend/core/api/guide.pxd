@@ -1,5 +1,6 @@
 cimport cython
 
+from oc_backend.core.drafting.drafter cimport Drafter
 from oc_backend.core.masking.output cimport Output
 
 
@@ -8,6 +9,8 @@ cdef class Guide:
     cdef object __weakref__
     cdef object load  # gives the constraint's program in the newest generation of tables
     cdef Output output
+    cdef tuple context  # the prompt's ids, or None
+    cdef Drafter drafter  # None until the first draft
     cdef Py_ssize_t failed_draft_at  # how many tokens there are where a draft's row failed, or -1
     cdef size_t move_at  # the size of the tables at which it leaves them for newer ones
     cdef int size  # of the vocabulary

@@ -164,6 +164,8 @@ cdef class Guide:
         try:
             if count:
                 self.error, self.output.failed = None, False
+            if self.drafter is not None:
+                self.drafter.keep(self.output.tokens.size() - count)
             if self.output.tokens.size() - count < self.output.forgotten:
                 start_over(self, self.output.tokens.size() - count)
             else:
@@ -184,7 +186,26 @@ cdef class Guide:
         finally:
             self.busy = False
         twin.load, twin.error, twin.failed_draft_at = self.load, self.error, self.failed_draft_at
+        twin.context = self.context
         return twin
+
+    def draft(self, Py_ssize_t count):
+        """Up to `count` tokens that are likely to come next, and are all allowed. It changes nothing."""
+        if count < 0:
+            raise ValueError(f"cannot draft {count} tokens")
+        self.enter()
+        try:
+            if self.drafter is None:
+                self.drafter = Drafter(self.output.reader.program.tables.tokens, self.context or ())
+            return self.drafter.draft(self.output, count)
+        finally:
+            self.busy = False
+
+    def set_context(self, context):
+        """Give the prompt's ids, for drafts to copy from, in place of any that it had."""
+        numbers = tuple([self.token_id(token) for token in context])
+        self.enter()
+        self.context, self.drafter, self.busy = numbers, None, False
 
     def is_accepting(self):
         """Whether a stop token is allowed now."""
