@@ -49,11 +49,17 @@ class Constraint:
             return None
         return Constraint(self._lowered, self._bound, self._generations, machine)
 
-    def guide(self, stop_ids: Iterable[int] | None = None) -> Guide:
-        """A guide for one output. `stop_ids` replace the vocabulary's `eos_ids` as the tokens that may end it."""
+    def guide(self, stop_ids: Iterable[int] | None = None, *, context: Iterable[int] | None = None) -> Guide:
+        """A guide for one output. `stop_ids` replace the vocabulary's `eos_ids` as the tokens that may end it.
+
+        `context` is the prompt's ids, which drafts copy from.
+        """
         if self._generations.tokens is None:
             raise ValueError("a guide needs tokens: give the Compiler a Vocabulary")
-        return guide.start(self._program, stop_ids)
+        started = guide.start(self._program, stop_ids)
+        if context is not None:
+            started.set_context(context)
+        return started
 
     def recognizer(self) -> Recognizer:
         """A checker of bytes, which needs no vocabulary."""
