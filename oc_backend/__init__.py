@@ -7,6 +7,7 @@ from oc_backend.compiling.constraint import Constraint
 from oc_backend.compiling.report import Report
 from oc_backend.core.api.batch import advance_guides, fill_bitmasks
 from oc_backend.core.api.bitmask import allocate_bitmask, apply_bitmask
+from oc_backend.core.api.drafts import draft_guides
 from oc_backend.core.api.guide import Guide
 from oc_backend.core.api.recognizer import Recognizer
 from oc_backend.core.masking.refusal import Refusal
@@ -45,6 +46,7 @@ __all__ = [
     "advance_guides",
     "allocate_bitmask",
     "apply_bitmask",
+    "draft_guides",
     "fill_bitmasks",
 ]
 
