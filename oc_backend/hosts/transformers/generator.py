@@ -11,6 +11,7 @@ import torch
 from oc_backend.compiling.compiler import Compiler
 from oc_backend.errors import TruncatedError
 from oc_backend.frontends.json_schema.options import SERVED
+from oc_backend.hosts.transformers.drafts import Candidates, can_verify, with_candidates
 from oc_backend.hosts.transformers.processor import LogitsProcessor
 from oc_backend.vocabulary import Vocabulary
 
@@ -48,11 +49,16 @@ class Generator:
 
             self._parse = (schema if isinstance(schema, TypeAdapter) else TypeAdapter(schema)).validate_json
 
-    def __call__(self, prompts: Any, max_new_tokens: int = 512, **settings: Any) -> Any:
-        """`settings` go to `model.generate`. Raises `TruncatedError` if any output runs out of tokens."""
+    def __call__(self, prompts: Any, max_new_tokens: int = 512, *, drafts: int = 8, **settings: Any) -> Any:
+        """`settings` go to `model.generate`. Raises `TruncatedError` if any output runs out of tokens.
+
+        For a single prompt, each forward pass also verifies up to `drafts` guessed tokens.
+        """
+        if drafts < 0:
+            raise ValueError(f"drafts must be 0 or more, not {drafts}")
         single = isinstance(prompts, str) or (len(prompts) > 0 and isinstance(prompts[0], dict))
         rows = [self._encode(prompt) for prompt in ([prompts] if single else prompts)]
-        outputs = [self._read(row) for row in self._generate(rows, max_new_tokens, settings)] if rows else []
+        outputs = [self._read(row) for row in self._generate(rows, max_new_tokens, drafts, settings)] if rows else []
         values = [self._parse(text) if complete else None for text, complete in outputs]
         for index, (text, complete) in enumerate(outputs):
             if not complete:
@@ -67,11 +73,17 @@ class Generator:
             ]
         return list(tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_dict=True)["input_ids"])
 
-    def _generate(self, rows: list[list[int]], max_new_tokens: int, settings: dict[str, Any]) -> list[list[int]]:
+    def _generate(
+        self, rows: list[list[int]], max_new_tokens: int, drafts: int, settings: dict[str, Any]
+    ) -> list[list[int]]:
         model, stops = self.runtime.model, list(self.runtime.vocabulary.eos_ids)
         width = max(map(len, rows))
         padded = torch.tensor([[stops[0]] * (width - len(row)) + row for row in rows], device=model.device)
         attended = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows], device=model.device)
+        if drafts and len(rows) == 1 and can_verify(model, settings):
+            guide = self.constraint.guide(context=rows[0])
+            model = with_candidates(model, Candidates(guide, width, max_new_tokens, drafts))
+            settings = {**settings, "prompt_lookup_num_tokens": drafts}
         processors = [*settings.pop("logits_processor", ()), LogitsProcessor(self.constraint)]
         settings = {"eos_token_id": stops, "pad_token_id": stops[0], **settings, "return_dict_in_generate": False}
         output = model.generate(
