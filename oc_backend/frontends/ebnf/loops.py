@@ -59,13 +59,13 @@ class _Gatherer:
         """The rule's body with repeats for its own recursion, if they are of the kind that is gathered."""
         unwound = recursion.unwind(name, self.rules[name].body, self.wiring)
         if unwound.prefix == Call(name):  # `A = A A | core`
-            text, _ = tree.run(self.split(unwound.core, 0))
+            text, _ = tree.run(self.split(unwound.core))
             if text is not NOTHING and self.runs(text):
                 return tree.repeat(unwound._replace(prefix=NOTHING).with_repeats(), 1)
         return unwound.with_repeats() if any(map(self.has_costly_text, (unwound.prefix, unwound.suffix))) else None
 
     def has_costly_text(self, node: Node) -> bool:
-        return node is not NOTHING and self.is_costly(tree.run(self.split(node, 0))[0])
+        return node is not NOTHING and self.is_costly(tree.run(self.split(node))[0])
 
     def visit(self, node: Node) -> Task[Node]:
         self.wiring.spend(1)
@@ -74,7 +74,7 @@ class _Gatherer:
         key = (id(node.part), node.least, node.most)
         if key in self.made:
             return self.made[key][1]
-        text, other = yield self.split(node.part, 0)
+        text, other = yield self.split(node.part)
         if not self.is_costly(text):
             return (yield from tree.rebuilt(node, self.visit))
         call = Call(f"repeat {len(self.made)}")
@@ -144,33 +144,42 @@ class _Gatherer:
             return True
 
     def may_be_empty(self, node: Node) -> bool:
-        """A part that is always there, such as a comma, already tells one round from the next."""
         return type(node) is Lexeme and not node.word and languages.matches(node.expression, "", self.wiring.limits)
 
-    def split(self, node: Node, depth: int) -> Task[tuple[Lexeme, Node]]:
-        """Some regular alternatives of the node, and all its others."""
+    def split(self, node: Node, inside: tuple[str, ...] = ()) -> Task[tuple[Lexeme, Node]]:
+        """Some regular alternatives of the node, and all its others. `inside` names the rules that led to it."""
         self.wiring.spend(1)
         text: Node = NOTHING
         other = node
         if type(node) is Lexeme and tree.joins(node):
             self.wiring.spend(len(node.expression) // 1024)
             return node, NOTHING
-        if type(node) is Call and depth < _DEEPEST_CALL:
-            text, other = yield self.split(self.rules[node.name].body, depth + 1)
+        if type(node) is Call and len(inside) < _DEEPEST_CALL and node.name not in inside:
+            text, other = yield self.split(self.rules[node.name].body, (*inside, node.name))
         elif type(node) is Choice:
             halves = []
             for part in node.parts:
-                halves.append((yield self.split(part, depth)))  # noqa: PERF401 (a comprehension cannot yield)
+                halves.append((yield self.split(part, inside)))
             text, other = (tree.choice(parts) for parts in zip(*halves, strict=True))
         elif type(node) is Chain:
-            places = [place for place, part in enumerate(node.parts) if not tree.joins(part)]
-            if len(places) == 1:
-                before, (middle, *after) = node.parts[: places[0]], node.parts[places[0] :]
-                if type(middle) is Repeat or all(map(self.may_be_empty, (*before, *after))):
-                    text, other = (tree.chain([*before, half, *after]) for half in (yield self.split(middle, depth)))
+            text, other = yield self.split_chain(node, inside)
         elif type(node) is Repeat and node.least <= 1 and node.most in (1, UNBOUNDED):
-            text, other = yield self.split(node.part, depth)
+            text, other = yield self.split(node.part, inside)
             if node.most == UNBOUNDED:
                 other = tree.chain([tree.repeat(text), other, tree.repeat(node.part)])
             text = tree.repeat(text, node.least, node.most)
-        return (NOTHING, node) if type(text) is not Lexeme or text is NOTHING or not tree.joins(text) else (text, other)
+        return (text, other) if type(text) is Lexeme and text is not NOTHING and tree.joins(text) else (NOTHING, node)
+
+    def split_chain(self, node: Chain, inside: tuple[str, ...]) -> Task[tuple[Node, Node]]:
+        """Text between delimiters is left where it is: taking it would write the nesting out, level by level."""
+        places = [place for place, part in enumerate(node.parts) if not tree.joins(part)]
+        if len(places) != 1:
+            return NOTHING, node
+        before, (middle, *after) = node.parts[: places[0]], node.parts[places[0] :]
+        if all(map(self.may_be_empty, (*before, *after))):
+            text, other = yield self.split(middle, inside)
+        elif type(middle) is Repeat and not middle.least:
+            text, other = EMPTY, middle.part if middle.most == 1 else Repeat(middle.part, 1, middle.most)
+        else:
+            return NOTHING, node
+        return tree.chain([*before, text, *after]), tree.chain([*before, other, *after])

@@ -128,13 +128,13 @@ class Drawn:
         return all(self.is_viable(pattern, text[start:end] + char) for char in self.separators)
 
     def after_ignored(self, text, at):
+        """Where ignored text can end. A comment ends with the output, or at a line feed that is ignored too."""
         ends, once = [at], "ignore_once" in self.directives
         for start in ends:
-            for end in range(start + 1, len(text) + 1):
-                is_match = self.ignored_pattern.fullmatch(text, start, end) and end not in ends
-                is_comment = text[start] == "#"
-                if is_match and (not is_comment or self.may_stop(self.ignored_pattern, text, start, end)):
-                    ends.append(end)
+            if text.startswith("#", start) and "#" in self.ignored:
+                ends.append(text.find("\n", start) + 1 or len(text))
+            else:
+                ends += [start + 1] * bool(self.ignored_pattern.fullmatch(text[start : start + 1]))
             if once:
                 break
         return ends

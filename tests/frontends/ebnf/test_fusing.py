@@ -7,6 +7,7 @@ import pytest
 from reference import ContextFree, compare, on_every_machine, vocabulary_of, words_over
 
 import oc_backend as oc
+from oc_backend.frontends import ebnf
 
 PROSE = "The committee met on Tuesday to review the budget. " * 8
 LINK = '\nlink ::= "[" root "]"\ntext ::= [^[\\]]+'
@@ -28,6 +29,11 @@ def test_text_in_a_repeat_has_few_readings(text):
     constraint = oc.Compiler(limits=oc.Limits(readings=8, chart_items=40)).grammar(text)
     assert constraint.recognizer().advance(PROSE + "[a b]") == "accepting"
     assert constraint.report().sizes["terminals"] < 8
+
+
+def test_nested_marks_are_not_written_out():
+    nested = 'root ::= item+\nitem ::= [^*_]+ | "*" item+ "*" | "_" item+ "_"'
+    assert ebnf.lower(nested, oc.Limits(), None).nbytes() < 8000
 
 
 def without_word(word, side):
