@@ -27,6 +27,15 @@ def is_ours(vllm_config: Any) -> bool:
     return getattr(getattr(vllm_config, "structured_outputs_config", None), "backend", None) == NAME
 
 
+def drafts_are_ours(vllm_config: Any) -> bool:
+    return getattr(vllm_config.speculative_config, "custom_method", None) == NAME
+
+
+def register_method(module: ModuleType) -> None:
+    if hasattr(module, "register_speculative_method"):
+        module.register_speculative_method(NAME, "oc_backend.hosts.vllm.method.Method")
+
+
 def widen(module: ModuleType) -> None:
     """Add our name to the backends. Alone, that would serve with xgrammar, so choosing it activates the plugin."""
     from pydantic.dataclasses import rebuild_dataclass

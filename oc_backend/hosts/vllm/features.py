@@ -10,6 +10,8 @@ _CONFIG, _STARTS, _FRONT, _TOOLS, _ENGINE, _ROWS, _WORKER = (
 _OUTPUTS = "vllm.v1.structured_output"
 _OPENAI = "vllm.entrypoints.openai"
 _RENDERER = "vllm.renderers.online_renderer"
+_DRAFTING, _SPECULATOR = "oc_backend.hosts.vllm.drafting:", "oc_backend.hosts.vllm.speculator:"
+SPECULATORS = "vllm.v1.worker.gpu.spec_decode.speculator_config"
 _BEAMS = "vllm.entrypoints.generate.beam_search.offline"
 
 _ENGINE_START = Seam(_OUTPUTS, "StructuredOutputManager.__init__", "self", "vllm_config tokenizer")
@@ -47,7 +49,29 @@ def _streaming(api: str, request: str, serving: str) -> list[Seam]:
     ]
 
 
+DRAFTS = Feature(
+    "drafts",
+    "the speculative method oc is refused",
+    [
+        Seam(SPECULATORS, "register_speculative_method", "name config_cls"),
+        Seam("vllm.config.vllm", "VllmConfig.__post_init__", "self", "async_scheduling", _DRAFTING + "settle_config"),
+        Seam("vllm.v1.engine.core", "EngineCore.post_step", "self", "update_draft_token_ids", _DRAFTING + "draft"),
+        Seam("vllm.v1.core.sched.scheduler", "Scheduler", uses="running num_spec_tokens dynamic_sd_lookup"),
+        Seam(_OUTPUTS, "StructuredOutputManager._get_constraint_bounds", "self request spec_tokens"),
+        Seam("vllm.utils.torch_utils", "async_tensor_h2d", "data device dtype"),
+        Seam("vllm.v1.worker.gpu.states", "RequestState", uses="draft_tokens req_id_to_index"),
+        Seam(
+            "vllm.v1.worker.gpu.model_runner",
+            "GPUModelRunner.update_requests",
+            "self scheduler_output",
+            "req_states",
+            _SPECULATOR + "load_drafts",
+        ),
+    ],
+)
+
 _FEATURES = [
+    DRAFTS,
     Feature(
         "validation",
         "vLLM also refuses what its own backends cannot compile",
