@@ -19,6 +19,7 @@ SECTIONS = {
     "batch": "batch:run",
     "kernel": "kernel:run",
     "transformers": "processor:run",
+    "drafts": "passes:transformers",
     "memory": "resources:memory",
     "startup": "resources:startup",
     "growth": "scaling:growth",
@@ -29,6 +30,7 @@ SECTIONS = {
 IN_AN_ENGINE = {
     "vllm": "engines:vllm",
     "sglang": "engines:sglang",
+    "vllm-drafts": "passes:vllm",
     "vllm-gaps": "gaps:vllm",
     "sglang-gaps": "gaps:sglang",
 }
