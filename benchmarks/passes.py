@@ -94,7 +94,7 @@ def transformers(settings: Namespace) -> str:
         job(_WARM_UP)
     rows = []
     for later in (False, True):
-        measured = [[measure(job, prompt) for job in jobs.values()] for prompt in prompts.load(later)]
+        measured = [[measure(job, prompt) for job in jobs.values()] for prompt in prompts.load(later, settings.sample)]
         (our_passes, our_seconds), (their_passes, their_seconds) = (
             map(sum, zip(*column, strict=True)) for column in zip(*measured, strict=True)
         )
@@ -143,5 +143,7 @@ def vllm(settings: Namespace) -> str:
     for name, arguments in SERVERS.items():
         with _server(arguments):
             _ask(_WARM_UP)
-            rows += [_row(name, later, list(map(_ask, prompts.load(later)))) for later in (False, True)]
+            rows += [
+                _row(name, later, list(map(_ask, prompts.load(later, settings.sample)))) for later in (False, True)
+            ]
     return table(_HEADER, rows)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,12 +18,12 @@ class Prompt(NamedTuple):
     chat: list[dict[str, str]]
 
 
-def load(later: bool) -> list[Prompt]:
-    """One request for each schema: its first, or a later one with another input."""
+def load(later: bool, most: int = 10) -> list[Prompt]:
+    """One request for each schema, or for an even spread of them: its first, or a later one with another input."""
     prompts = []
     for task in tomllib.loads((Path(__file__).parent / "corpus" / "prompts.toml").read_text()).values():
         properties = json.loads(task["properties"])
         schema = {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
         chat = [{"role": "user", "content": f"{task['task']}\n\n{task['inputs'][later]}"}]
         prompts.append(Prompt(task["kind"], schema, chat))
-    return prompts
+    return prompts[:: math.ceil(len(prompts) / most)]

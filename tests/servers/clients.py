@@ -10,6 +10,7 @@ import openai
 
 KEY = "for-tests"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+DRAFTS = ["--speculative-config", '{"method": "oc", "num_speculative_tokens": 8}']
 NGRAM = [
     "--speculative-config",
     '{"method":"ngram","num_speculative_tokens":3,"prompt_lookup_min":1,"prompt_lookup_max":3}',

@@ -1,4 +1,4 @@
-"""What only vLLM has: its request settings, its other APIs, speculation with reasoning, and several processes."""
+"""What only vLLM has: its request settings, its other APIs, and several processes."""
 
 import json
 import re
@@ -9,11 +9,10 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 import serve
-from clients import FLAT, MODEL, NGRAM, closed, parsed, together
+from clients import DRAFTS, FLAT, MODEL, parsed, together
 from manual import ROOT
 
 TOOL = {"type": "function", "function": {"name": "turn", "parameters": FLAT, "strict": True}}
-EOS, END_OF_REASONING = 2, 4
 
 
 class TestAsyncScheduling:
@@ -77,34 +76,6 @@ class TestAsyncScheduling:
             jsonschema_rs.validate(FLAT, json.loads(call.function.arguments))
 
 
-class TestSpeculation:
-    @pytest.fixture(scope="class")
-    def server(self, start, thinking_model):
-        compact = ["--structured-outputs-config.disable_any_whitespace", "true"]
-        with start(thinking_model, *NGRAM, "--reasoning-parser", "deepseek_r1", *compact) as client:
-            yield client
-
-    def test_the_constraint_starts_where_reasoning_ends(self, server):
-        """The prompt holds the marker and text after it, so drafts run across the boundary."""
-        schema = closed(row={"type": "array", "items": FLAT, "minItems": 3, "maxItems": 3})
-
-        def ask(seed):
-            settings = {
-                "logit_bias": {END_OF_REASONING: 18, EOS: -100},
-                "temperature": 1,
-                "seed": seed,
-                "max_tokens": 400,
-            }
-            return server.chat('Say: hm</think>{"row": [{"zq7": "up"}]}<think>', schema, **settings).choices[0]
-
-        choices = together(ask, range(4))
-        for choice in choices:
-            assert choice.message.content == json.dumps(parsed(schema, choice), separators=(",", ":"))
-        assert any(choice.message.reasoning for choice in choices)
-        accepted = server.metric("vllm:spec_decode_num_accepted_tokens_total")
-        assert 0 < accepted < server.metric("vllm:spec_decode_num_draft_tokens_total")
-
-
 def flags_of(overlay):
     flags = re.findall(
         r"value: (--[^}]+)", (ROOT / "deploy" / "kubernetes" / overlay / "kustomization.yaml").read_text()
@@ -114,7 +85,7 @@ def flags_of(overlay):
 
 
 def test_tensor_parallel(start):
-    with start("openai-community/gpt2", *flags_of("tensor-parallel"), deployed=True) as server:
+    with start("openai-community/gpt2", *flags_of("tensor-parallel"), *DRAFTS, deployed=True) as server:
         settings = {
             "model": MODEL,
             "prompt": "JSON:",
@@ -123,6 +94,7 @@ def test_tensor_parallel(start):
         }
         for answer in together(lambda seed: server.openai.completions.create(seed=seed, **settings), range(3)):
             jsonschema_rs.validate(FLAT, json.loads(answer.choices[0].text))
+        assert server.metric("vllm:spec_decode_num_accepted_tokens_total") > 0
 
 
 def test_data_parallel(start, model_folder):

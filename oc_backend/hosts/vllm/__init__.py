@@ -17,5 +17,5 @@ def register() -> None:
 @cache
 def _listen() -> None:
     patching.when_imported("vllm.config.structured_outputs", config.widen)
-    patching.when_imported(features.SPECULATORS, config.register_method)
+    patching.when_imported("vllm.config.speculative", config.register_method)
     seams.patch(features.LISTENERS)

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, Literal, get_args
 
 from oc_backend.hosts.seams import NAME, Unfit
-from oc_backend.hosts.vllm.features import PLUGIN
+from oc_backend.hosts.vllm.features import PLUGIN, SPECULATORS
 
 _FLAG, _LONG_FLAG = "--guided-decoding-backend", "--structured-outputs-config"
 
@@ -32,8 +32,9 @@ def drafts_are_ours(vllm_config: Any) -> bool:
 
 
 def register_method(module: ModuleType) -> None:
-    if hasattr(module, "register_speculative_method"):
-        module.register_speculative_method(NAME, "oc_backend.hosts.vllm.method.Method")
+    """A release that has a registry of speculative methods has imported it with this module."""
+    if register := getattr(sys.modules.get(SPECULATORS), "register_speculative_method", None):
+        register(NAME, "oc_backend.hosts.vllm.method.Method")
 
 
 def widen(module: ModuleType) -> None:

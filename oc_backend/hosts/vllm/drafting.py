@@ -23,6 +23,8 @@ def settle_config(original: Callable[..., None], self: Any, *arguments: Any) -> 
             raise ValueError(f"the speculative method {NAME} needs the backend {NAME}, not {outputs.backend}")
         if scheduling.async_scheduling:
             raise ValueError(f"the speculative method {NAME} cannot be used with --async-scheduling")
+        if self.parallel_config.pipeline_parallel_size > 1:
+            raise ValueError(f"the speculative method {NAME} cannot be used with pipeline parallelism")
         if self.model_config is not None and self.model_config.skip_tokenizer_init:
             raise ValueError(f"the speculative method {NAME} cannot be used with --skip-tokenizer-init")
         outputs.backend, scheduling.async_scheduling = NAME, False
