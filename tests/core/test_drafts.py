@@ -115,6 +115,17 @@ def test_it_copies_from_the_output(model):
     assert model.draft(constraint, written).startswith(' 2", "tool": "torque wrench"')
 
 
+def test_idioms_give_way_to_the_prompt(model):
+    constraint = model.compiler.json_schema(closed(sent_at=STRING))
+    assert model.draft(constraint, '{"sent_at": "2031-07-09T18').startswith(":00:00")
+    assert model.draft(constraint, '{"sent_at": "2031-07-09T18', "At 2031-07-09T18:45:10Z.") == ':45:10Z"}'
+
+
+def test_it_prefers_the_tool_that_the_prompt_names(model):
+    constraint = model.compiler.json_schema({"anyOf": [closed(name={"const": name}) for name in ("add", "multiply")]})
+    assert model.draft(constraint, '{"name": "', "Please multiply them.") == 'multiply"}'
+
+
 def test_a_tool_call_and_a_grammar(model):
     call = {"type": "json_schema", "json_schema": closed(city=STRING)}
     tag = {"type": "tag", "begin": "<function=get_weather>", "content": call, "end": "</function>"}

@@ -79,7 +79,7 @@ cdef class History:
     cdef bint prompt_has(self, const uint8_t* word, int length) noexcept nogil:
         cdef const uint8_t* text = self.text.data()
         cdef int at, _
-        if length < HASHED:
+        if length < HASHED or self.output_start == MARGIN:
             return False
         at = self.newest[bucket(self, word + HASHED)]
         for _ in range(MOST_TRIED):

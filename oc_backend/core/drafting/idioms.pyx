@@ -1,38 +1,28 @@
-"""How timestamps, addresses and decimals usually go on, where the request has no text of their kind to copy."""
+"""How timestamps, addresses and the like usually go on, where the request has no text of their kind to copy."""
 
 from libcpp.vector cimport vector
 
 from oc_backend.core.drafting.characters cimport is_digit
 
-# An ending, what follows it, and how often. The first that matches counts.
-_LISTED = (
-    (b'"20##', b"-", 0.85),
-    (b'"20##-', b"01", 0.5),
-    (b'"####-##', b"-", 0.95),
-    (b'"####-01-', b"01", 0.75),
-    (b'"####-##-##', b"T", 0.65),
-    (b"#T##", b":", 0.98),
-    (b"#T##:", b"00", 0.75),
-    (b"#T##:##", b":", 0.98),
-    (b"#T##:##:", b"00", 0.95),
-    (b"#T##:##:##", b"Z", 0.7),
-    (b":##:##.", b"000Z", 0.85),
-    (b":##Z", b'"', 0.99),
-    (b".###Z", b'"', 0.99),
-    (b'"http', b"://", 0.9),
-    (b'"https', b"://", 0.95),
-    (b"://", b"example", 0.5),
-    (b"/example", b".com", 0.85),
-    (b"@example", b".com", 0.95),
-    (b"#.", b"0", 0.45),
-)
+from oc_backend.core.drafting.measured import IDIOMS
 
-cdef vector[Idiom] IDIOMS  # They point into the list.
+cdef float REST_OF_SEQUEL = 0.98  # the odds of each byte after the first
+
+cdef list ENDINGS = []  # It owns the bytes that the idioms point to.
+cdef vector[vector[Idiom]] BY_LAST_BYTE = vector[vector[Idiom]](256)  # The longest endings come first.
 
 
 cdef int load_idioms() except -1:
-    for ending, sequel, odds in _LISTED:
-        IDIOMS.push_back(Idiom(ending, len(ending), sequel, odds))
+    """Make an idiom of each byte of each sequel, so that one can be taken up in its middle."""
+    steps = {}
+    for ending, sequel, percent in IDIOMS:
+        for at in range(len(sequel)):
+            steps[ending + sequel[:at]] = sequel[at], REST_OF_SEQUEL if at else percent / 100
+    ENDINGS.extend(sorted(steps, key=len, reverse=True))
+    for ending in ENDINGS:
+        byte, odds = steps[ending]
+        for last in b"0123456789" if ending.endswith(b"#") else ending[len(ending) - 1:]:
+            BY_LAST_BYTE[last].push_back(Idiom(ending, len(ending), byte, odds))
     return 0
 
 
@@ -51,9 +41,10 @@ cdef inline bint ends_with(const uint8_t* text, int length, const Idiom* idiom) 
 
 
 cdef const Idiom* find_idiom(const uint8_t* text, int length) noexcept nogil:
-    """The idiom that this value ends with, or NULL."""
+    """The longest idiom that the text, which is not empty, ends with; or NULL."""
+    cdef const vector[Idiom]* idioms = &BY_LAST_BYTE[text[length - 1]]
     cdef size_t i
-    for i in range(IDIOMS.size()):
-        if ends_with(text, length, &IDIOMS[i]):
-            return &IDIOMS[i]
+    for i in range(idioms.size()):
+        if ends_with(text, length, &idioms[0][i]):
+            return &idioms[0][i]
     return NULL

@@ -99,7 +99,7 @@ cdef int add_values(Listed self, const Terminal* terminal, const Thread* thread)
         weight = FIRST_VALUE if span.index == 0 else 1
         if is_spelled(span, b"true", 4) or is_spelled(span, b"false", 5) or is_spelled(span, b"null", 4):
             weight = TRUE_VALUE if span.data[0] == c"t" else NULL_VALUE if span.data[0] == c"n" else 1
-        elif 1 < count <= MOST_SOUGHT and self.history.prompt_has(span.data + quotes, span.length - 2 * quotes):
+        elif count <= MOST_SOUGHT and self.history.prompt_has(span.data + quotes, span.length - 2 * quotes):
             weight *= IN_PROMPT
         add(self, span, thread.depth, weight)
     return 0

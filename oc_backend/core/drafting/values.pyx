@@ -1,6 +1,7 @@
 """Guesses the inside of a key, a value or prose: a listed word, a copy of earlier text, or that the value ends here."""
 
 from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
 
 from oc_backend.core.drafting.characters cimport is_digit, is_in_scalar, is_in_word, is_letter, is_lower
 from oc_backend.core.drafting.guess cimport end_of, is_fresh
@@ -22,6 +23,7 @@ from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, drop_byte, fill_bytes
 cdef enum:
     END = NO_BYTE  # in place of a byte: the value ends
     LONGEST_COMPARED = 256  # bytes of a value
+    KEY_ENDING = 8  # bytes that an idiom can see of a key
     FRAGMENT_BYTES = 2
     SHORT_WORD_BYTES = 3
     SENTENCE_WORDS = 4
@@ -237,30 +239,37 @@ cdef Option likeliest_option(Guess guess) noexcept nogil:
     return ending if ending.odds > best.odds else best
 
 
-cdef const Idiom* better_idiom(Guess guess, float odds) noexcept nogil:
-    """The idiom that goes on from here, if it beats these odds. What the request's own text says comes first."""
+cdef const Idiom* idiom_of_key(Guess guess, Stretch value) noexcept nogil:
+    """For a string that has just begun, the idiom that the end of its key leads to."""
+    cdef const uint8_t* text = guess.history.text.data()
+    cdef Stretch key = top(&guess.outline).key
+    cdef int key_bytes = min(length_of(key) - 2, KEY_ENDING), value_bytes = length_of(value) - 1
+    cdef uint8_t joined[2 * KEY_ENDING]
+    cdef const Idiom* idiom
+    if guess.outline.phase != IN_STRING or key_bytes <= 0 or value_bytes >= KEY_ENDING:
+        return NULL
+    memcpy(joined, text + key.end - 1 - key_bytes, key_bytes)
+    joined[key_bytes] = c"="
+    memcpy(joined + key_bytes + 1, text + value.start + 1, value_bytes)
+    idiom = find_idiom(joined, key_bytes + 1 + value_bytes)
+    return idiom if idiom and idiom.length > value_bytes + 1 else NULL
+
+
+cdef Option idiom_option(Guess guess) noexcept nogil:
     cdef Stretch value = written(guess)
     cdef const Idiom* idiom
-    if guess.outline.phase == IN_PROSE or (guess.match.source and odds >= TRUSTED_COPY):
-        return NULL
-    idiom = find_idiom(guess.history.text.data() + value.start, length_of(value))
-    return idiom if idiom and idiom.odds > odds and has_byte(&guess.allowed, idiom.sequel[0]) else NULL
-
-
-cdef int say_idiom(Guess guess, const Idiom* idiom) except -1 nogil:
-    cdef int at = 0
-    while idiom.sequel[at]:
-        if not guess.say(idiom.sequel[at], 1 if at else idiom.odds):
-            return False
-        at += 1
-    return True
+    if guess.outline.phase == IN_PROSE or not length_of(value):
+        return NO_OPTION
+    idiom = idiom_of_key(guess, value)
+    if not idiom:
+        idiom = find_idiom(guess.history.text.data() + value.start, length_of(value))
+    return Option(idiom.byte, idiom.odds) if idiom and has_byte(&guess.allowed, idiom.byte) else NO_OPTION
 
 
 cdef int guess_text(Guess guess) except -1 nogil:
     """Add a byte or a word."""
     cdef int forced = only_byte(&guess.allowed)
-    cdef const Idiom* idiom
-    cdef Option best
+    cdef Option best, idiom
     if guess.reader is not None and not guess.match.source and guess.gather() and guess.listed.is_likely():
         return guess.say_listed()
     if forced != NO_BYTE and not (guess.outline.phase == IN_PROSE and guess.reader.accepts()):
@@ -268,9 +277,9 @@ cdef int guess_text(Guess guess) except -1 nogil:
     if guess.outline.phase == IN_SCALAR and may_end(guess) and not is_digit(guess.history.text.back()):
         return guess_follower(guess, 1)
     best = likeliest_option(guess)
-    idiom = better_idiom(guess, best.odds)
-    if idiom:
-        return say_idiom(guess, idiom)
+    if not guess.match.source or best.odds < TRUSTED_COPY:  # The request's own text comes before any idiom.
+        idiom = idiom_option(guess)
+        best = idiom if idiom.odds > best.odds else best
     if not best.odds:
         return False
     if best.byte == END:
