@@ -25,6 +25,7 @@ cpdef enum Role:  # bits that say what a terminal's text is to the rest of the c
     ENDLESS_KEY = 32  # an undeclared key, whose every prefix can go on endlessly; it must be new to its object
     EXHAUSTIBLE_KEY = 64  # any other undeclared key
     LONGEST = 128  # a UTF-8 pattern that may not end before a byte on which its expression could go on
+    BY_WORD = 256  # distinct words, none empty, that each read as a terminal of their own, as those of a KEY do
 
 
 cdef class Lexeme:

@@ -28,6 +28,7 @@ class Role(IntEnum):
     ENDLESS_KEY = 32
     EXHAUSTIBLE_KEY = 64
     LONGEST = 128
+    BY_WORD = 256
 
 @disjoint_base
 class Lexeme: ...

@@ -113,9 +113,7 @@ cdef inline void truncate(Interner* table, size_t count) noexcept nogil:
             at = (at + 1) & mask
         table.slots[hole] = 0
         table.ends.pop_back()
-        while length:
-            table.data.pop_back()
-            length -= 1
+        table.data.erase(table.data.end() - length, table.data.end())
 
 
 cdef inline size_t interner_bytes(Interner* table) noexcept nogil:

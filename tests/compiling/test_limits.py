@@ -50,7 +50,7 @@ def test_large_constraints_and_outputs(compiler, make):
         ({"memory_bytes": 500}, "json_schema", {"uniqueItems": True}, str(list(range(100)))),
         ({"chart_items": 40}, "grammar", 'root ::= root root | "a" | "(" root ")"', "a" * 60),
         ({"readings": 3}, "grammar", 'root ::= root root | [a-z]+ "." | "a" | "(" root ")"', "a" * 60),
-        ({"step_work": 1}, "json_schema", {"items": {"enum": ["abc", "abd"]}, "uniqueItems": True}, '["abc","abd"]'),
+        ({"step_work": 60}, "json_schema", {"items": {"enum": ["abc", "abd"]}, "uniqueItems": True}, '["abc","abd"]'),
     ],
 )
 def test_a_run_time_limit_is_a_transaction(byte_vocabulary, limit, kind, spec, text):
@@ -79,7 +79,7 @@ def test_a_run_time_limit_is_a_transaction(byte_vocabulary, limit, kind, spec, t
 )
 def test_ending_an_ambiguous_right_recursion_takes_constant_work(rules):
     rules += '\na ::= "a" n n\nn ::= "" | "[" n "]"'  # A run of plain letters would become one lexeme.
-    constraint = oc.Compiler(limits=oc.Limits(step_work=100, chart_items=100)).grammar(rules)
+    constraint = oc.Compiler(limits=oc.Limits(step_work=600, chart_items=100)).grammar(rules)
     assert constraint.tier == "earley"
     assert constraint.recognizer().advance("(" + "a" * 5000 + ".)") == "accepting"
 

@@ -6,7 +6,7 @@ from libc.stdint cimport uint8_t
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.probing cimport allowed_bytes, explain, forced_bytes
 from oc_backend.core.masking.program cimport Program
-from oc_backend.core.masking.reader cimport ANY_ROLE, Reader, save, unwind
+from oc_backend.core.masking.reader cimport ANY_ROLE, Reader, begin_step, save, unwind
 from oc_backend.support.locks cimport acquire
 
 
@@ -46,14 +46,17 @@ cdef class Recognizer:
 
     cdef str read(self, bytes chunk):
         cdef const uint8_t* data = chunk
-        cdef size_t count = self.reader.saved.size(), length = len(chunk)
+        cdef size_t count = self.reader.saved.size(), length = len(chunk), i
         cdef str status = "rejected"
         acquire(&self.reader.program.lock)
         try:
             save(self.reader)
-            alive = self.reader.read(data, length, ANY_ROLE)
-            self.reader.work = 0  # However long the chunk, only looking ahead from its end is one step.
-            if alive and is_live(self.reader):
+            for i in range(length):  # However long the chunk, each byte is a step of its own.
+                begin_step(self.reader)
+                if not self.reader.read(data + i, 1, ANY_ROLE):
+                    return status
+            begin_step(self.reader)
+            if is_live(self.reader):
                 status = "accepting" if self.reader.accepts() else "live"
             return status
         finally:

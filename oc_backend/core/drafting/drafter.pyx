@@ -12,7 +12,7 @@ from oc_backend.core.drafting.history cimport BREAK
 from oc_backend.core.drafting.outline cimport IN_KEY, IN_PROSE, IN_SCALAR, IN_STRING, begin_outline, follow
 from oc_backend.core.drafting.structure cimport AT_SCALAR, guess_structure
 from oc_backend.core.drafting.values cimport guess_text
-from oc_backend.core.masking.reader cimport Reader, save, unwind
+from oc_backend.core.masking.reader cimport Reader, begin_step, save, unwind
 from oc_backend.core.tokens.trie cimport is_text, token_bytes, token_length
 from oc_backend.support.bytesets cimport fill_bytes
 from oc_backend.support.locks cimport acquire
@@ -67,7 +67,7 @@ cdef int guess_within(Guess guess, Reader reader) except -1 nogil:
     cdef size_t saves = reader.saved.size()
     acquire(&reader.program.lock)
     try:
-        reader.work = 0
+        begin_step(reader)
         save(reader)
         while guess_on(guess):
             pass

@@ -28,15 +28,20 @@ cdef class TableBuilder:
     cdef Slices slices
     cdef const Node* space  # the root's child for the tokens that start with a space
     cdef Arena arena  # owns the tables, and the tries of their exits
+    cdef size_t most_work
     cdef Interner remainder_keys
     cdef vector[Node*] remainders
     cdef SharedMemo copies  # of nodes less some children
 
     # The table being built.
+    cdef size_t number  # of this build
+    cdef size_t work
+    cdef size_t explored  # states, by `takes_letters`
     cdef TableKey key
     cdef Table* table
     cdef const Slice* root_slice  # if not NULL, it stands for the tokens whose first byte it covers
     cdef const Slice* space_slice  # likewise, for the byte after a first space
+    cdef const Table* spaced  # if not NULL, it stands for all the tokens that go on after a first space
     cdef vector[uint32_t] inside
     cdef vector[uint32_t] exhaustible
     cdef vector[uint32_t] ended
@@ -46,6 +51,7 @@ cdef class TableBuilder:
     cdef vector[int] ends  # the depths at which the lexeme could have ended on the way to the current node
 
     cdef Slice* slice_for(self, const TableKey* key) except? NULL nogil
+    cdef int shares_space(self, const TableKey* key, TableKey* spaced) except -1 nogil
     cdef Node* without(self, const Node* node, const ByteSet* barred) except NULL nogil
-    cdef Table* build(self, const TableKey* key) except NULL nogil
+    cdef Table* build(self, const TableKey* key, const Table* spaced) except NULL nogil
     cdef Table* shorten(self, const Table* measured, int most) except NULL nogil

@@ -10,7 +10,7 @@ cimport cython
 from libc.stdint cimport uint64_t, uint8_t
 
 from oc_backend.core.lexer.lexemes cimport (
-    AFTER_QUOTE, AT_CHAR, Letters, PatternState, Transitions, count_down, target_of, transitions_of,
+    AFTER_QUOTE, AT_CHAR, Notes, PatternState, Transitions, count_down, target_of, transitions_of,
 )
 from oc_backend.core.lexer.runs cimport Run
 from oc_backend.core.lexer.table cimport Exit
@@ -32,7 +32,16 @@ from oc_backend.support.locks cimport recall, remember
 cdef enum:
     MOST_LETTERS = 12  # in a subtree that `takes_letters` may vouch for
     MANY_LEAVERS = 1500  # past this, an exit is the trie's own node and not a copy of its tokens
+    # It may explore so many states that no token has led to, and one more for every so many tokens found inside.
+    FREE_STATES = 64
+    TOKENS_PER_STATE = 100
     ALPHABET = 26
+    SHORT_TOKEN = 12  # code points; few tokens have more
+
+cdef enum:  # A node of the trie is one unit of work.
+    STATE_WORK = 150  # and so much for each step of its derivative:
+    EFFORT_WORK = 2
+    LEAVER_WORK = 10
 
 cdef uint64_t LETTERS = byte_class(c"a") | byte_class(c"z") | byte_class(c"A") | byte_class(c"Z")
 
@@ -48,6 +57,24 @@ cdef struct Spot:
 cdef inline bint is_space(TableBuilder self, const Node* node) noexcept nogil:
     """Whether it is that child of the root, or of a copy of the root."""
     return self.space and node.children == self.space.children
+
+
+cdef int refuse(TableBuilder self) except -1 with gil:
+    raise self.lexicon.limits.exceeded("step_work", hint="Simplify the pattern, or nest fewer counted repeats")
+
+
+cdef inline int count_work(TableBuilder self, size_t work) except -1 nogil:
+    self.work += work
+    return refuse(self) if self.work > self.most_work else 0
+
+
+cdef inline const Transitions* visit(TableBuilder self, PatternState* state) except NULL nogil:
+    """A state's transitions. Each build pays for them once, whether they are new or not."""
+    cdef const Transitions* onward = transitions_of(self.lexicon, state)
+    if state.notes.build != self.number:
+        state.notes = Notes(self.number, 0, 0, 0)
+        count_work(self, STATE_WORK + (EFFORT_WORK * state.options[0].effort if state.phase == AT_CHAR else 0))
+    return onward
 
 
 cdef int shortest_rest(const PatternState* state, int least) noexcept nogil:
@@ -68,7 +95,7 @@ cdef inline int is_inexhaustible(TableBuilder self, PatternState* state, int lea
     cdef const Facts* facts = state.options[0]
     if most == UNBOUNDED:
         return facts.longest == UNBOUNDED or (facts.room >= INEXHAUSTIBLE_BITS and not least)
-    return transitions_of(self.lexicon, state).loop_bits * (most - facts.shortest) >= INEXHAUSTIBLE_BITS
+    return visit(self, state).loop_bits * (most - facts.shortest) >= INEXHAUSTIBLE_BITS
 
 
 cdef int measure(TableBuilder self, const Node* node, int count, const Spot* spot) except -1 nogil:
@@ -103,6 +130,7 @@ cdef inline int take(TableBuilder self, const Node* node, int count, const Spot*
         self.table.endless &= option.longest == UNBOUNDED and (option.gapless or not self.key.free_need)
     if self.key.free_need:
         measure(self, node, count, spot)
+    self.work += count // 4
     for i in range(count):
         ids.push_back(node.entries[i].token)
     return 0
@@ -112,6 +140,7 @@ cdef int leave(TableBuilder self, const Node* node) except -1 nogil:
     """The node's tokens are not inside, so each leaves the lexeme wherever it could have ended on the way."""
     cdef int i, depth
     for depth in self.ends:
+        count_work(self, LEAVER_WORK * node.total)
         for i in range(node.total):
             self.leaving.push_back(Entry(node.entries[i].token, node.entries[i].length - depth))
     return 0
@@ -126,22 +155,27 @@ cdef int count_leavers(TableBuilder self, const Node* node, const Transitions* o
 
 
 cdef int takes_letters(TableBuilder self, PatternState* state, int count) except -1 nogil:
-    """Whether any `count` ASCII letters keep the state alive. If so, it can then end within its `slack`."""
-    cdef Letters* known = &state.letters
+    """Whether any `count` ASCII letters are known to keep the state alive. If so, it can then end within its `slack`."""
     cdef const Transitions* onward
+    cdef Notes* known = &state.notes
     cdef PatternState* target
     cdef PatternState* last = NULL
     cdef int letter
+    if known.build != self.number:
+        if self.explored > FREE_STATES + self.inside.size() // TOKENS_PER_STATE:
+            return False
+        self.explored += 1
+    onward = visit(self, state)
     known.slack = max(known.slack, state.options[0].shortest)
     if count <= known.taken or 0 < known.refused <= count:
         return count <= known.taken
-    onward = transitions_of(self.lexicon, state)
+    count_work(self, ALPHABET // 2)
     for letter in range(2 * ALPHABET):
         target = target_of(onward, c"a" + letter if letter < ALPHABET else c"A" + letter - ALPHABET)
         if not target or (target != last and not takes_letters(self, target, count - 1)):
             known.refused = count
             return False
-        known.slack, last = max(known.slack, target.letters.slack), target
+        known.slack, last = max(known.slack, target.notes.slack), target
     known.taken = max(known.taken, <uint8_t>count)
     return True
 
@@ -167,7 +201,7 @@ cdef inline int is_all_inside(
     if not is_within(node.classes, LETTERS) or node.height > MOST_LETTERS:
         return False
     room = self.table.free_need - spot.chars if self.key.free_need else spot.most
-    return takes_letters(self, spot.state, node.height) and spot.state.letters.slack <= room - node.height
+    return takes_letters(self, spot.state, node.height) and spot.state.notes.slack <= room - node.height
 
 
 cdef bint may_follow(const PatternState* state, const ByteSet* follow, uint64_t classes) noexcept nogil:
@@ -181,14 +215,23 @@ cdef bint may_follow(const PatternState* state, const ByteSet* follow, uint64_t 
     return byte != NO_BYTE
 
 
+cdef inline bint takes_whole_run(const TableKey* key, const Run* run) noexcept nogil:
+    """Whether a token's length alone decides if it fits, so that a slice can stand for the long ones too."""
+    if key.free_need:
+        return False
+    if run.length == UNBOUNDED:
+        return run.closed or key.most == UNBOUNDED
+    return run.closed and not key.sorts and not key.least
+
+
 cdef Slice* slice_at(
-    TableBuilder self, PatternState* state, const Node* node, const ByteSet* follow
+    TableBuilder self, PatternState* state, const Node* node, const ByteSet* follow, int longest
 ) except? NULL nogil:
     cdef uint64_t classes = transitions_of(self.lexicon, state).run.classes
     cdef bint only_ascii = not (
         state.options[0].wide or may_follow(state, follow, classes | self.slices.wide_classes)
     )
-    return self.slices.get(SliceKey(node, classes, state.encoding != UTF8, only_ascii))
+    return self.slices.get(SliceKey(node, classes, longest, state.encoding != UTF8, only_ascii))
 
 
 cdef int slice_after_space(TableBuilder self, const Spot* spot, const Transitions* onward) except -1 nogil:
@@ -196,7 +239,7 @@ cdef int slice_after_space(TableBuilder self, const Spot* spot, const Transition
     if spot.least or spot.most != UNBOUNDED or self.key.sorts or self.key.free_need:
         return 0
     if onward.run.length >= self.space.height:
-        self.space_slice = slice_at(self, spot.state, self.space, self.key.follow)
+        self.space_slice = slice_at(self, spot.state, self.space, self.key.follow, UNBOUNDED)
         if self.space_slice and self.space_slice.mixed.count:
             walk(self, self.space_slice.mixed.children, spot, onward, False)
     return 0
@@ -207,7 +250,9 @@ cdef inline int enter(TableBuilder self, Node* child, const Spot* spot) except -
     cdef const Transitions* onward
     if not child.count:
         return take(self, child, child.total, spot)
-    onward = transitions_of(self.lexicon, spot.state)
+    onward = visit(self, spot.state)
+    if self.spaced and is_space(self, child):
+        return take(self, child, child.own, spot)
     if spot.state.phase == AT_CHAR:
         if is_all_inside(self, child, spot, onward):
             return take(self, child, child.total, spot)
@@ -234,6 +279,7 @@ cdef int walk(TableBuilder self, Node* node, const Spot* spot, const Transitions
     if may_end and node.total > MANY_LEAVERS and count_leavers(self, node, onward) > MANY_LEAVERS:
         self.exits.push_back(self.without(node, &onward.bytes_) if self.key.longest else node)
         self.table.exit_need, may_end = max(self.table.exit_need, spot.chars), False
+    count_work(self, node.count)
     for i in range(node.count):
         if covering and is_covered(covering, labels[i]):
             continue
@@ -280,6 +326,10 @@ cdef int pack_parts(TableBuilder self, const Run* run) except -1 nogil:
     cdef Table* table = self.table
     cdef int words = self.tokens.words, most = self.key.most, i
     cdef int fitting = 0, inexhaustible = 0  # the most code points in such a token of the root's slice
+    cdef uint32_t* row
+    cdef uint32_t token
+    if self.spaced and not self.spaced.inside.dense:
+        unpack(&self.spaced.inside, words, &self.inside)
     if self.root_slice:
         inexhaustible = fitting = min(most if most == UNBOUNDED else most - run.tail, run.length)
         if self.key.sorts and most != UNBOUNDED:
@@ -291,6 +341,11 @@ cdef int pack_parts(TableBuilder self, const Run* run) except -1 nogil:
             table.inside.count += 1
     elif self.space_slice:
         pack_with_slice(self, &self.inside, self.space_slice, 0, UNBOUNDED, &table.inside)
+    elif self.spaced and self.spaced.inside.dense:
+        row = <uint32_t*>keep(&self.arena, self.spaced.inside.data, words * sizeof(uint32_t))
+        for token in self.inside:
+            set_bit(row, token)
+        table.inside = Part(row, self.spaced.inside.count + self.inside.size(), True)
     else:
         pack(&self.arena, self.inside.data(), self.inside.size(), words, &table.inside)
     if inexhaustible < min(fitting, self.tokens.height):
@@ -324,6 +379,8 @@ cdef int pack_exits(TableBuilder self) except -1 nogil:
     cdef int i
     if not self.leaving.empty():
         self.exits.push_back(remainder_trie(self))
+    for i in range(self.spaced.exit_count if self.spaced else 0):
+        self.exits.push_back(self.spaced.exits[i].node)
     table.exit_count = self.exits.size()
     table.exits = <Exit*>allocate(&self.arena, table.exit_count * sizeof(Exit))
     for i in range(table.exit_count):
@@ -335,22 +392,47 @@ cdef int pack_exits(TableBuilder self) except -1 nogil:
 cdef class TableBuilder:
     def __cinit__(self, Lexicon lexicon, Tokens tokens):
         self.lexicon, self.tokens, self.slices = lexicon, tokens, Slices(tokens)
+        self.most_work = lexicon.limits.step_work
         self.space = child_of(tokens.root, c" ") if tokens is not None else NULL
 
     cdef Slice* slice_for(self, const TableKey* key) except? NULL nogil:
-        """A slice of which the state takes exactly the tokens that are short enough, if there is one."""
+        """A slice that can stand for its tokens in this table, if there is one."""
         cdef const Run* run = &transitions_of(self.lexicon, key.state).run
-        if key.node != self.tokens.root or key.free_need or key.state.phase != AT_CHAR:
+        cdef int room = run.length
+        if key.node != self.tokens.root or key.state.phase != AT_CHAR:
             return NULL
-        if run.length == UNBOUNDED:
-            if key.most != UNBOUNDED and not run.closed:
-                return NULL
-        elif not run.closed or key.sorts or key.least:
+        if takes_whole_run(key, run):
+            if min(run.length, key.most) < self.tokens.height and not run.tail:
+                if may_follow(key.state, key.follow, run.classes):
+                    return NULL  # A longer token could go on in the next lexeme.
+            return slice_at(self, key.state, key.node, key.follow, UNBOUNDED)
+        if key.least or key.sorts:
             return NULL
-        if min(run.length, key.most) < self.tokens.height and not run.tail:
-            if may_follow(key.state, key.follow, run.classes):
-                return NULL  # A longer token could go on in the next lexeme.
-        return slice_at(self, key.state, key.node, key.follow)
+        if key.free_need or key.most != UNBOUNDED:
+            room = min(room, (key.free_need or key.most) - run.to_end)
+        if room < SHORT_TOKEN:
+            return NULL
+        room = SHORT_TOKEN if room < 2 * SHORT_TOKEN else 2 * SHORT_TOKEN
+        return slice_at(self, key.state, key.node, key.follow, room)
+
+    cdef int shares_space(self, const TableKey* key, TableKey* spaced) except -1 nogil:
+        """Whether the tokens that go on after a first space are worth a table of their own, and its key if so.
+
+        Half of all tokens are among them, and in a list of words every word leads there by the same state.
+        """
+        cdef PatternState* after
+        cdef const Transitions* onward
+        if key.node != self.tokens.root or key.state.phase != AT_CHAR or not self.space:
+            return False
+        if key.least or key.most != UNBOUNDED or key.sorts or key.free_need or self.slice_for(key):
+            return False
+        after = target_of(transitions_of(self.lexicon, key.state), c" ")
+        if not after or after.accepting:
+            return False
+        onward = transitions_of(self.lexicon, after)
+        spaced[0] = key[0]
+        spaced.state, spaced.node, spaced.stays_open = after, <Node*>self.space, False
+        return has_byte(&onward.bytes_, c"s") and onward.run.length < self.space.height
 
     cdef Node* without(self, const Node* node, const ByteSet* barred) except NULL nogil:
         cdef CopyKey key = CopyKey(node, barred[0])
@@ -360,12 +442,15 @@ cdef class TableBuilder:
             remember(&self.copies, &key, sizeof(key), copy)
         return copy
 
-    cdef Table* build(self, const TableKey* key) except NULL nogil:
+    cdef Table* build(self, const TableKey* key, const Table* spaced) except NULL nogil:
+        """`spaced` is the table that `shares_space` asked for, or NULL."""
         cdef Table* table = <Table*>allocate(&self.arena, sizeof(Table))
         cdef const Transitions* onward = transitions_of(self.lexicon, key.state)
         cdef Spot spot = Spot(key.state, key.least, key.most, 0)
         self.key, self.table, self.root_slice = key[0], table, self.slice_for(key)
         self.space_slice = NULL
+        self.spaced, self.number, self.work, self.explored = spaced, self.number + 1, 0, 0
+        visit(self, key.state)
         table.endless = True
         table.longest_need = table.free_need = max(key.free_need, key.least)
         self.inside.clear()
@@ -384,6 +469,7 @@ cdef class TableBuilder:
             table.needs = <Need*>keep(&self.arena, self.needs.data(), self.needs.size() * sizeof(Need))
             table.need_count = self.needs.size()
         table.longest_need = max(table.longest_need, table.exit_need)
+        table.work = self.work + (spaced.work if spaced else 0)
         return table
 
     cdef Table* shorten(self, const Table* measured, int most) except NULL nogil:

@@ -24,9 +24,10 @@ cdef enum:  # the phases of an encoding
     AFTER_QUOTE  # after the closing quote
 
 
-cdef struct Letters:
-    # What the table builder has learned of how a state takes ASCII letters. `Tables.building` guards it.
-    uint8_t taken  # any so many of them keep it alive
+cdef struct Notes:
+    # What one build of a table has learned of a state. `Tables.building` guards it.
+    size_t build
+    uint8_t taken  # any so many ASCII letters keep it alive
     uint8_t refused  # some run of so many does not; 0 if none is known
     int slack  # after those taken, it can end within so many code points
 
@@ -39,7 +40,7 @@ cdef struct PatternState:
     Facts** options  # what may be left once the code point being read is whole
     int option_count
     int number
-    Letters letters
+    Notes notes
     uint8_t phase
     uint8_t encoding
     uint8_t accepting

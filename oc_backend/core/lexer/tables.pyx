@@ -9,6 +9,7 @@ from cpython.pystate cimport PyThreadState
 
 from oc_backend.core.lexer.building cimport INEXHAUSTIBLE_BITS, INEXHAUSTIBLE_CHARS, CopyKey
 from oc_backend.core.lexer.lexemes cimport transitions_of
+from oc_backend.core.tokens.slices cimport Slice
 from oc_backend.support.bytesets cimport fill_bytes
 from oc_backend.support.integers cimport UNBOUNDED
 from oc_backend.support.interner cimport interner_bytes
@@ -46,14 +47,18 @@ cdef int end_building(Tables self, mutex* held, PyThreadState* thread) except -1
 cdef Table* stored(Tables self, TableKey key, const Table* measured, mutex* held) except NULL nogil:
     """The table with exactly this key. A new one is cut from `measured` if that is given, and else built."""
     cdef Table* table = <Table*>recall(&self.tables, &key, sizeof(key))
+    cdef Table* spaced = NULL
     cdef PyThreadState* thread
+    cdef TableKey spaced_key
     if table:
         return table
+    if not measured and self.builder.shares_space(&key, &spaced_key):
+        spaced = without_most(self, spaced_key, held)
     thread = begin_building(self, held)
     try:
         table = <Table*>recall(&self.tables, &key, sizeof(key))
         if not table:
-            table = self.builder.shorten(measured, key.most) if measured else self.builder.build(&key)
+            table = self.builder.shorten(measured, key.most) if measured else self.builder.build(&key, spaced)
             remember(&self.tables, &key, sizeof(key), table)
         return table
     finally:
@@ -79,7 +84,8 @@ cdef Table* with_most(Tables self, TableKey key, mutex* held) except NULL nogil:
     cdef int beyond = self.tokens.height + 1
     cdef TableKey measuring = key
     cdef Table* measured
-    if self.builder.slice_for(&key):
+    cdef const Slice* slice_ = self.builder.slice_for(&key)
+    if slice_ and slice_.longest == UNBOUNDED:
         if key.most < beyond + INEXHAUSTIBLE_CHARS:
             return stored(self, key, NULL, held)
         if transitions_of(self.lexicon, key.state).run.alone:

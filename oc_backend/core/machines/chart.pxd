@@ -6,6 +6,7 @@ from oc_backend.support.interner cimport Interner, length_of, sequence_of
 cdef enum:
     NO_LINK = -1
     ITEM_INTS = 3
+    ITEM_WORK = 3
 
 
 cdef struct Item:
@@ -17,7 +18,7 @@ cdef struct Item:
 cdef struct Offer:
     int terminal
     int frame
-    int state  # one that reads it
+    int item  # one that reads it, by its place in the position
 
 
 cdef inline int carry(Item item, int position) noexcept nogil:
@@ -27,6 +28,7 @@ cdef inline int carry(Item item, int position) noexcept nogil:
 
 cdef class Chart(Machine):
     cdef Interner sets  # each position's kept items, sorted
+    cdef vector[int] readers  # see `Start`
     cdef vector[Item] items  # of the set being closed
     cdef vector[Item] kept  # those of them that a later move can use
     cdef vector[Offer] offers

@@ -1,6 +1,7 @@
 """A machine whose position is a set of items. The `dfa` and `earley` tiers differ only in how a rule returns."""
 
-from libcpp.algorithm cimport sort, unique
+from libc.string cimport memcmp
+from libcpp.algorithm cimport is_sorted, sort, unique
 
 from oc_backend.core.machines.frames cimport EMPTY_FRAME
 from oc_backend.core.machines.machine cimport Start
@@ -24,7 +25,7 @@ cdef bint is_same(const Item& left, const Item& right) noexcept nogil:
 cdef bint is_offered_before(const Offer& left, const Offer& right) noexcept nogil:
     if left.terminal != right.terminal:
         return left.terminal < right.terminal
-    return left.frame < right.frame if left.frame != right.frame else left.state < right.state
+    return left.frame < right.frame if left.frame != right.frame else left.item < right.item
 
 
 cdef int list_starts(Chart self, int position) except -1 nogil:
@@ -32,26 +33,33 @@ cdef int list_starts(Chart self, int position) except -1 nogil:
     cdef const Terminal* terminal
     cdef Item item
     cdef Offer offer, last = Offer(-1, -1, -1)
-    cdef int at, end, leader, frame
+    cdef int number, at, end, leader, frame
+    cdef bint allowed = False
     self.positions[position].first = self.positions[position].end = self.listed.size()
     self.offers.clear()
-    for item in self.kept:
+    for number in range(<int>self.kept.size()):
+        item = self.kept[number]
         self.positions[position].accepts |= item.state == ACCEPTED
         at, end = self.network.states[item.state].first_terminal, self.network.states[item.state].end_edge
         while at < end:
             leader = self.network.terminals[self.network.edges[at].symbol].leader
             terminal = &self.network.terminals[leader]
             frame = item.frame if terminal.action != NO_ACTION else EMPTY_FRAME
-            self.offers.push_back(Offer(leader, frame, item.state))
+            self.offers.push_back(Offer(leader, frame, number))
             if self.network.edges[at].symbol == leader:
                 at += 1
             else:  # Pass over the other words of this KEY terminal.
                 at = first_edge_from(self.network, item.state, word_terminal(leader, terminal.words.count))
-    if self.offers.size() > 1:
+    if not is_sorted(self.offers.begin(), self.offers.end(), is_offered_before):
         sort(self.offers.begin(), self.offers.end(), is_offered_before)
     for offer in self.offers:
         if offer.terminal != last.terminal or offer.frame != last.frame:
-            self.offer(position, offer.terminal, offer.frame, offer.state)
+            allowed = self.offer(position, offer.terminal, offer.frame, self.kept[offer.item].state)
+            if allowed:
+                self.starts.back().first_reader = self.readers.size()
+        if allowed and memcmp(&offer, &last, sizeof(Offer)):
+            self.readers.push_back(offer.item)
+            self.starts.back().end_reader = self.readers.size()
         last = offer
     return 0
 
@@ -72,8 +80,8 @@ cdef class Chart(Machine):
     cdef int add(self, int state, int frame, int link) except -1 nogil:
         cdef Item item = Item(state, EMPTY_FRAME if self.network.states[state].tail else frame, link)
         cdef size_t slot = self.slots[state], count = count_of(&self.crowded)
-        self.work += 1
-        if self.work > max(self.most_work, self.most_items):
+        self.work += ITEM_WORK
+        if self.work > max(self.most_work, ITEM_WORK * self.most_items):
             self.refuse("step_work")
         if slot >= self.items.size() or self.items[slot].state != state:
             self.slots[state] = self.items.size()
@@ -91,19 +99,17 @@ cdef class Chart(Machine):
     cdef int move(self, int start, int terminal) except -1 nogil:
         cdef Start source = self.starts[start]
         cdef bint acts = self.network.terminals[source.terminal].action != NO_ACTION
-        cdef int frame = self.frames.after(terminal, source.frame) if acts else EMPTY_FRAME, i, at, end, link
+        cdef int frame = self.frames.after(terminal, source.frame) if acts else EMPTY_FRAME, i, at, end
+        cdef Item item
         cdef const Item* items = items_of(self, source.position)
         self.items.clear()
-        self.work = 0
         truncate(&self.crowded, 0)
-        for i in range(item_count(self, source.position)):
-            if acts and items[i].frame != source.frame:
-                continue
-            at = first_edge_from(self.network, items[i].state, terminal)
-            end = self.network.states[items[i].state].end_edge
-            link = carry(items[i], source.position)
+        for i in range(source.first_reader, source.end_reader):
+            item = items[self.readers[i]]
+            at = first_edge_from(self.network, item.state, terminal)
+            end = self.network.states[item.state].end_edge
             while at < end and self.network.edges[at].symbol == terminal:
-                self.add(self.network.edges[at].target, frame if acts else items[i].frame, link)
+                self.add(self.network.edges[at].target, frame if acts else item.frame, carry(item, source.position))
                 at += 1
         return self.close()
 
@@ -140,6 +146,7 @@ cdef class Chart(Machine):
         for position in positions[0]:
             items = items_of(self, position)
             self.kept.insert(self.kept.end(), items, items + item_count(self, position))
+        self.work = 2 * ITEM_WORK * self.kept.size()
         position = self.settle()
         positions.assign(1, position)
         return 0
@@ -161,4 +168,4 @@ cdef class Chart(Machine):
 
     cdef size_t nbytes(self) noexcept nogil:
         cdef size_t scratch = sizeof(int) * self.slots.size() + 2 * sizeof(Item) * self.items.capacity()
-        return Machine.nbytes(self) + interner_bytes(&self.sets) + scratch
+        return Machine.nbytes(self) + interner_bytes(&self.sets) + sizeof(int) * self.readers.capacity() + scratch

@@ -6,16 +6,20 @@ Chains may fork and join, so right recursion is linear even where it is ambiguou
 """
 
 cimport cython
-from libc.string cimport memcmp
+from libc.stdint cimport uint8_t
+from libc.string cimport memcmp, memset
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
-from oc_backend.core.machines.chart cimport NO_LINK, Chart, Item, carry, item_count, items_of
+from oc_backend.core.machines.chart cimport ITEM_INTS, NO_LINK, Chart, Item, carry, item_count, items_of
+from oc_backend.core.machines.cycles cimport find_idle_cycles
 from oc_backend.core.machines.frames cimport EMPTY_FRAME
 from oc_backend.core.network.network cimport Edge, Network, RuleState, callee, is_call
+from oc_backend.support.interner cimport truncate
 
 cdef enum:
     MOST_TOPS = 16  # items that one chain may be remembered to lead to
+    KEPT_SCRATCH = 20_000  # Up to so many items, scratch positions stay, since the next mask may want them.
 
 
 cdef struct Range:
@@ -27,9 +31,22 @@ cdef struct Wait:
     # An item of a position that called a rule, as it will be once that rule has ended.
     int rule
     Item item
+    bint is_top  # It is never climbed past. Else the tops on a cycle would depend on where a climb first met it.
     bint climbing  # This and the span of `tops` are kept in the first of a rule's waits.
     int first_top
     int end_top
+
+
+cdef struct Extent:
+    # How much of everything there was.
+    size_t positions
+    size_t set_ints
+    size_t starts
+    size_t listed
+    size_t readers
+    size_t words
+    size_t waits
+    size_t tops
 
 
 cdef bint is_before(const Wait& left, const Wait& right) noexcept nogil:
@@ -43,10 +60,56 @@ cdef class Earley(Chart):
     cdef vector[Range] spans  # of each position's waits; empty until they are listed
     cdef vector[Item] tops  # see `climb`
     cdef vector[Range] chain  # the waits being climbed
+    cdef vector[uint8_t] cyclic  # see `find_idle_cycles`
+    # While positions are scratch: what there was before, and which of that has since come to point at newer things.
+    cdef Extent before
+    cdef vector[int] shifted_starts
+    cdef vector[int] listed_positions
+    cdef vector[int] climbed_waits
 
     def __init__(self, Network network, bint leo):
         Chart.__init__(self, network)
         self.leo, self.keeps_calls = leo, True
+        find_idle_cycles(network, &self.cyclic)
+
+    cdef int begin_scratch(self) except -1 nogil:
+        self.before = Extent(
+            self.positions.size(), self.sets.data.size(), self.starts.size(), self.listed.size(), self.readers.size(),
+            self.word_shifts.size(), self.waits.size(), self.tops.size(),
+        )
+        return 0
+
+    cdef void end_scratch(self) noexcept nogil:
+        if self.sets.data.size() - self.before.set_ints > ITEM_INTS * KEPT_SCRATCH:
+            self.drop_scratch()
+        memset(&self.before, 0, sizeof(Extent))
+        self.shifted_starts.clear()
+        self.listed_positions.clear()
+        self.climbed_waits.clear()
+
+    cdef void drop_scratch(self) noexcept nogil:
+        cdef int number
+        for number in self.shifted_starts:
+            self.starts[number].shift.position = -1
+        for number in self.listed_positions:
+            self.spans[number] = Range(0, 0)
+        for number in self.climbed_waits:
+            self.waits[number].climbing, self.waits[number].first_top, self.waits[number].end_top = False, 0, 0
+        truncate(&self.sets, self.before.positions)
+        truncate(&self.word_keys, self.before.words)
+        self.positions.erase(self.positions.begin() + self.before.positions, self.positions.end())
+        self.spans.erase(self.spans.begin() + min(self.before.positions, self.spans.size()), self.spans.end())
+        self.starts.erase(self.starts.begin() + self.before.starts, self.starts.end())
+        self.listed.erase(self.listed.begin() + self.before.listed, self.listed.end())
+        self.readers.erase(self.readers.begin() + self.before.readers, self.readers.end())
+        self.word_shifts.erase(self.word_shifts.begin() + self.before.words, self.word_shifts.end())
+        self.waits.erase(self.waits.begin() + self.before.waits, self.waits.end())
+        self.tops.erase(self.tops.begin() + self.before.tops, self.tops.end())
+
+    cdef int move(self, int start, int terminal) except -1 nogil:
+        if <size_t>start < self.before.starts:
+            self.shifted_starts.push_back(start)
+        return Chart.move(self, start, terminal)
 
     cdef int call(self, Item item, int rule, int target) except -1 nogil:
         self.add(rule, EMPTY_FRAME, NO_LINK)
@@ -72,12 +135,14 @@ cdef class Earley(Chart):
         self.chain.assign(1, Range(first, end))
         while not self.chain.empty():
             first, end = self.chain.back().first, self.chain.back().end
-            if self.waits[first].climbing:
+            if self.waits[first].climbing:  # All above it is done, as there are no cycles.
                 if not self.waits[first].end_top:
                     self.list_tops(first, end)
                 self.chain.pop_back()
                 continue
             self.waits[first].climbing = True
+            if <size_t>first < self.before.waits:
+                self.climbed_waits.push_back(first)
             for i in range(first, end):
                 if self.find_above(i, &above, &above_end) and not self.waits[above].climbing:
                     self.chain.push_back(Range(above, above_end))
@@ -85,16 +150,16 @@ cdef class Earley(Chart):
 
     cdef int find_above(self, int wait, int* first, int* end) except -1 nogil:
         """Whether the wait's item can only end its rule, and few wait for that."""
-        if not self.network.states[self.waits[wait].item.state].tail:
+        if self.waits[wait].is_top:
             return False
         self.find_waits(self.waits[wait].item, first, end)
         return 0 < end[0] - first[0] <= MOST_TOPS
 
     cdef int list_tops(self, int first, int end) except -1 nogil:
-        """A wait stands for itself in a cycle, and all do if they would have too many tops."""
+        """All waits stand for themselves if they would have too many tops."""
         cdef int base = self.tops.size(), above, above_end, i, at
         for i in range(first, end):
-            if self.find_above(i, &above, &above_end) and self.waits[above].end_top:
+            if self.find_above(i, &above, &above_end):
                 for at in range(self.waits[above].first_top, self.waits[above].end_top):
                     self.add_top(base, self.tops[at])
             else:
@@ -137,6 +202,8 @@ cdef class Earley(Chart):
     cdef int list_waits(self, int position) except -1 nogil:
         cdef const Item* items = items_of(self, position)
         cdef int first = self.waits.size(), i, at
+        cdef bint is_top
+        cdef Item after
         cdef RuleState place
         cdef Edge edge
         for i in range(item_count(self, position)):
@@ -144,9 +211,13 @@ cdef class Earley(Chart):
             for at in range(place.first_edge, place.first_terminal):
                 edge = self.network.edges[at]
                 if is_call(edge.symbol):
-                    self.waits.push_back(Wait(
-                        callee(edge.symbol), Item(edge.target, items[i].frame, carry(items[i], position)), False, 0, 0
-                    ))
+                    is_top = not self.network.states[edge.target].tail or (
+                        items[i].link == NO_LINK and self.cyclic[callee(edge.symbol)]
+                    )
+                    after = Item(edge.target, items[i].frame, carry(items[i], position))
+                    self.waits.push_back(Wait(callee(edge.symbol), after, is_top, False, 0, 0))
+        if <size_t>position < self.before.positions:
+            self.listed_positions.push_back(position)
         sort(self.waits.begin() + first, self.waits.end(), is_before)
         self.spans[position] = Range(first, self.waits.size())
         return 0

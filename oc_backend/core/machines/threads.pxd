@@ -9,7 +9,7 @@ from oc_backend.core.tokens.suffixes cimport (
     STARTS_CHUNK, Suffixes, add_next_symbols, end_of_symbol, first_suffix_from, symbol_at,
 )
 from oc_backend.core.tokens.words cimport Span, first_from
-from oc_backend.grammar.terminals cimport KEY, LONGEST
+from oc_backend.grammar.terminals cimport BY_WORD, KEY, LONGEST
 from oc_backend.support.bytesets cimport ByteSet, add_byte, add_bytes
 
 
@@ -98,8 +98,8 @@ cdef inline int add_next_bytes(
 
 
 cdef inline int position_after(Machine machine, const Terminal* terminal, const Thread* thread) except -1 nogil:
-    # The position after a thread that is whole.
-    if terminal.action == KEY:
+    # The position after a thread that is whole. It sets `machine.work`.
+    if terminal.action == KEY or terminal.roles & BY_WORD:
         return machine.shift_word(thread.start, terminal.words.spans[thread.low].index)
     return shift(machine, thread.start)
 

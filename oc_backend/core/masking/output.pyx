@@ -6,7 +6,7 @@ it had.
 
 cimport cython
 
-from oc_backend.core.masking.reader cimport history_bytes, save, unwind
+from oc_backend.core.masking.reader cimport begin_step, history_bytes, save, unwind
 from oc_backend.support.locks cimport acquire
 
 cdef enum:
@@ -30,10 +30,10 @@ cdef class Output:
         cdef bint allowed, stops = self.planner.is_stop(token)
         if self.failed or (self.finished_at and not stops):
             return False
-        self.reader.work = 0
         save(self.reader)
         acquire(&self.reader.program.lock)
         try:
+            begin_step(self.reader)
             allowed = self.finished_at or self.planner.read(token)
         finally:
             self.reader.program.lock.unlock()

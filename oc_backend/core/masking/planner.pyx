@@ -6,25 +6,35 @@ Most masks have no token in doubt, and are only their recipes' parts.
 cimport cython
 from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memset
+from libcpp.algorithm cimport sort, unique
 
 from oc_backend.core.machines.threads cimport Thread
+from oc_backend.core.masking.bill cimport clear_bill
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.plan cimport allows_nothing, clear_plan
 from oc_backend.core.masking.program cimport is_among
-from oc_backend.core.masking.reader cimport ANY_ROLE, restore, save, spend, terminal_of, unwind
-from oc_backend.core.masking.recipes cimport Caution
+from oc_backend.core.masking.reader cimport ANY_ROLE, begin_step, restore, save, spend, terminal_of, unwind
+from oc_backend.core.masking.recipes cimport Caution, Recipes, Walked
 from oc_backend.core.network.network cimport Terminal
+from oc_backend.core.rules.facts cimport forget
 from oc_backend.core.rules.memory cimport IN_STRING, at_risk
 from oc_backend.core.rules.rule cimport Rule
-from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, has_bit, set_bit, unpack
-from oc_backend.core.tokens.trie cimport HAS_PUNCTUATION, HAS_QUOTE, Node, is_text, labels_of, token_bytes, token_length
+from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, has_bit, pack, set_bit, unpack
+from oc_backend.core.tokens.trie cimport (
+    HAS_PUNCTUATION, HAS_QUOTE, Entry, Node, is_text, labels_of, token_bytes, token_length,
+)
 from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, has_byte, next_byte, share_bytes
+from oc_backend.support.interner cimport find, intern
 from oc_backend.support.locks cimport acquire
 
 from oc_backend.errors import UnsupportedError
 
 cdef enum:  # what a first byte says about the suspects that hold no punctuation
     UNTRIED, SETTLES, LEAVES_AT_RISK
+
+cdef enum:
+    FEW_PARTS = 32
+    SHARING = 3  # A recipe counts each shift each time, though most have been found for another.
 
 
 cdef int is_allowed(Planner self, int token) except -1 nogil:
@@ -56,25 +66,42 @@ cdef inline int is_end_refused(Reader reader, const Terminal* terminal) except -
     return not (<Rule>reader.program.rules[terminal.own_check]).allows_end(reader.memory)
 
 
+cdef bint is_part_before(const Part& left, const Part& right) noexcept nogil:
+    return left.data < right.data
+
+
+cdef bint is_same_part(const Part& left, const Part& right) noexcept nogil:
+    return left.data == right.data
+
+
 cdef int gather(Planner self, Recipe* total) except -1 nogil:
     """Find each thread's recipe, and sum them up."""
     cdef Caution caution = Caution(False, False, False, False, False, False)
+    cdef vector[Part]* parts = &self.plan.parts
     cdef Recipe* recipe
     cdef size_t at
     cdef int i
     if self.reader.memory is not None and at_risk(&self.reader.memory.cursor):
         caution.at_risk, caution.repeats = True, self.reader.memory.is_repeat()
     self.recipes.clear()
+    clear_bill(&self.bill)
     for at in range(self.reader.first, self.reader.threads.size()):
         caution.end_refused = is_end_refused(self.reader, terminal_of(self.reader, self.reader.threads[at].start))
         recipe = self.reader.program.recipes.get(&self.reader.threads[at], caution)
         self.recipes.push_back(recipe)
+        spend(self.reader, recipe.work // SHARING)
+        if self.reader.threads.size() - self.reader.first > 1:  # One recipe alone was charged as it was made.
+            for i in range(recipe.table_count):
+                self.reader.program.recipes.charge(&self.bill, recipe.tables[i])
         for i in range(recipe.part_count):
-            self.plan.parts.push_back(recipe.parts[i])
+            parts.push_back(recipe.parts[i])
         total.suspect_count += recipe.suspect_count
         total.accepts |= recipe.accepts
         total.assumes_new |= recipe.assumes_new
         total.partial |= recipe.partial
+    if parts.size() > FEW_PARTS:  # Many threads mostly have the same ones.
+        sort(parts.begin(), parts.end(), is_part_before)
+        parts.erase(unique(parts.begin(), parts.end(), is_same_part), parts.end())
     if total.assumes_new:
         total.assumes_new = share_bytes(&self.reader.memory.cursor.endings, &self.tokens.quoted)
     return 0
@@ -118,6 +145,7 @@ cdef int add_suspects(Planner self) except -1 nogil:
     for recipe in self.recipes:
         for i in range(recipe.suspect_count):
             unpack(&recipe.suspects[i], self.tokens.words, &self.suspects)
+            spend(self.reader, recipe.suspects[i].count)
     memset(verdicts, UNTRIED, sizeof(verdicts))
     for token in self.suspects:
         data, length = token_bytes(self.tokens, token), token_length(self.tokens, token)
@@ -136,6 +164,16 @@ cdef int add_suspects(Planner self) except -1 nogil:
     return 0
 
 
+cdef inline bint is_all_planned(Planner self, const Node* node) noexcept nogil:
+    """Whether the plan has the whole subtree already. A walk meets the root's entries in order."""
+    cdef const Entry* entries = self.tokens.root.entries
+    cdef int first = node.entries - entries, end = first + node.total
+    self.unplanned = max(self.unplanned, first)
+    while self.unplanned < end and is_planned(self, entries[self.unplanned].token):
+        self.unplanned += 1
+    return self.unplanned >= end
+
+
 cdef int walk(Planner self, Reader reader, const Node* node) except -1 nogil:
     """Add each token below the node that the reader can read."""
     cdef size_t count = reader.saved.size()
@@ -145,9 +183,8 @@ cdef int walk(Planner self, Reader reader, const Node* node) except -1 nogil:
     reader.next_bytes(&onward)
     save(reader)
     for i in range(node.count):
-        if has_byte(&onward, labels_of(node)[i]):
-            child = node.children + i
-            spend(reader)
+        child = node.children + i
+        if has_byte(&onward, labels_of(node)[i]) and not is_all_planned(self, child):
             if reader.step(labels_of(node)[i], ANY_ROLE) and is_live(reader):
                 for at in range(child.own):
                     add_token(self, child.entries[at].token)
@@ -159,7 +196,7 @@ cdef int walk(Planner self, Reader reader, const Node* node) except -1 nogil:
 
 
 cdef int add_missing(Planner self, Reader reader) except -1 nogil:
-    """Walk the vocabulary with the threads whose recipes are partial."""
+    """Walk the vocabulary with the threads whose recipes are partial. The positions on the way are not kept."""
     cdef size_t count = reader.saved.size(), first = reader.first, i
     cdef Thread thread
     save(reader)
@@ -168,9 +205,33 @@ cdef int add_missing(Planner self, Reader reader) except -1 nogil:
         if self.recipes[i].partial:
             thread = reader.threads[first + i]
             reader.threads.push_back(thread)
-    walk(self, reader, self.tokens.root)
-    unwind(reader, count)
+    self.unplanned = 0
+    reader.machine.begin_scratch()
+    try:
+        walk(self, reader, self.tokens.root)
+    finally:
+        unwind(reader, count)
+        reader.machine.end_scratch()
+        forget(&reader.live, 0)  # They may speak of starts that are gone.
+        forget(&reader.dead, 0)
     return 0
+
+
+cdef int add_missing_once(Planner self, Reader reader, Recipes recipes) except -1 nogil:
+    """Without side memory, the recipes decide what a walk finds, so it is remembered for them."""
+    cdef int length = self.recipes.size() * sizeof(Recipe*) // sizeof(int)
+    cdef int number = find(&recipes.walk_keys, <int*>self.recipes.data(), length)
+    cdef size_t work = reader.work
+    cdef Walked walked
+    if number >= 0:
+        if recipes.walks[number].tokens.count:
+            self.plan.parts.push_back(recipes.walks[number].tokens)
+        return spend(reader, recipes.walks[number].work)
+    add_missing(self, reader)
+    walked.work = reader.work - work
+    pack(&recipes.arena, self.plan.added.data(), self.plan.added.size(), self.tokens.words, &walked.tokens)
+    recipes.walks.push_back(walked)
+    return intern(&recipes.walk_keys, <int*>self.recipes.data(), length)
 
 
 cdef int settle_doubts(Planner self, const Recipe* total) except -1 nogil:
@@ -187,7 +248,9 @@ cdef int settle_doubts(Planner self, const Recipe* total) except -1 nogil:
                 add_part(self.listed.data(), &part, self.tokens.words)
         if total.assumes_new:
             remove_repeats(self)
-        if total.partial:
+        if total.partial and self.reader.memory is None:
+            add_missing_once(self, self.reader, self.reader.program.recipes)
+        elif total.partial:
             add_missing(self, self.reader)
         if total.suspect_count:
             add_suspects(self)
@@ -260,12 +323,14 @@ cdef class Planner:
         cdef Recipe total
         memset(&total, 0, sizeof(total))
         clear_plan(&self.plan)
-        self.reader.work = 0
         acquire(&self.reader.program.lock)
         try:
+            begin_step(self.reader)
             gather(self, &total)
+            self.reader.machine.step += 1  # From here on the lock is not let go.
             if total.assumes_new or total.partial or total.suspect_count:
                 settle_doubts(self, &total)
+                self.reader.machine.step += 1  # A walk that was remembered has not counted its shifts in this one.
             remove_reserved(self)
             add_whole_tokens(self, total.accepts)
         finally:

@@ -5,7 +5,7 @@ from libcpp.string cimport string
 
 from oc_backend.core.machines.machine cimport Start
 from oc_backend.core.masking.lookahead cimport is_live
-from oc_backend.core.masking.reader cimport ANY_ROLE, STRUCTURE, save, terminal_of, unwind
+from oc_backend.core.masking.reader cimport ANY_ROLE, STRUCTURE, begin_step, save, terminal_of, unwind
 from oc_backend.core.network.network cimport TOKENS
 from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, next_byte
 from oc_backend.support.locks cimport acquire
@@ -21,6 +21,7 @@ cdef string find_allowed(Reader reader, size_t most) except *:
     cdef ByteSet onward
     cdef string found
     cdef int byte
+    begin_step(reader)
     reader.next_bytes(&onward)
     byte = next_byte(&onward, 0)
     while byte != NO_BYTE and found.size() < most:
@@ -58,6 +59,7 @@ cdef bytes forced_bytes(Reader reader):
     cdef string forced, found
     acquire(&reader.program.lock)
     try:
+        begin_step(reader)
         save(reader)
         while forced.size() < MOST_FORCED and not reader.accepts() and not offers_tokens(reader):
             found = find_allowed(reader, 2)
@@ -73,6 +75,7 @@ cdef bytes forced_bytes(Reader reader):
 
 cdef str place_of(Reader reader):
     cdef int start = reader.threads[reader.first].start
+    begin_step(reader)
     reader.find_positions()
     for number in reader.reached:
         if reader.machine.positions[number].first < reader.machine.positions[number].end:
@@ -98,12 +101,14 @@ cdef object explain(Reader reader, bytes text):
     cdef int offset = 0
     acquire(&reader.program.lock)
     try:
+        begin_step(reader)
         reader.blame = STRUCTURE
         if text is None:
             return None if reader.accepts() else refusal(reader, 0)
         save(reader)
         for byte in text:
-            reader.work, reader.blame = 0, STRUCTURE
+            begin_step(reader)
+            reader.blame = STRUCTURE
             save(reader)
             if not (reader.step(byte, ANY_ROLE) and is_live(reader)):
                 unwind(reader, count + 1)

@@ -7,7 +7,7 @@ cimport cython
 from libc.string cimport memset
 
 from oc_backend.core.machines.frames cimport EMPTY_FRAME
-from oc_backend.core.machines.machine cimport Start
+from oc_backend.core.machines.machine cimport Shift, Start
 from oc_backend.core.network.linking cimport link
 from oc_backend.core.network.network cimport BEGINNING, TOKENS, Piece, Terminal
 from oc_backend.support.bytesets cimport fill_bytes
@@ -52,7 +52,7 @@ cdef int add_origin(Network network, Machine machine) except -1:
     fill_bytes(&before.follow, True)
     network.terminals.push_back(before)
     machine.starts.push_back(
-        Start(network.terminals.size() - 1, EMPTY_FRAME, position, next=position, cost=0, state=BEGINNING)
+        Start(network.terminals.size() - 1, EMPTY_FRAME, position, BEGINNING, 0, 0, Shift(position, 0, 0))
     )
     return machine.starts.size() - 1
 

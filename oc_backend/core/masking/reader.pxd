@@ -6,12 +6,16 @@ from oc_backend.core.machines.machine cimport Machine
 from oc_backend.core.machines.threads cimport Thread
 from oc_backend.core.masking.program cimport Program
 from oc_backend.core.network.network cimport Network, Terminal
+from oc_backend.core.rules.facts cimport FactSet, forget
 from oc_backend.core.rules.memory cimport Cursor, Memory
 from oc_backend.support.bytesets cimport ByteSet
 
 cdef enum:
     STRUCTURE = -1  # as the blame for a byte that no rule refused
     ANY_ROLE = 0
+    # A unit of work is what a node of the trie costs a table, some ten nanoseconds.
+    BYTE_WORK = 6
+    THREAD_WORK = 2
 
 
 cdef struct SavePoint:
@@ -30,7 +34,9 @@ cdef class Reader:
     cdef size_t first
     cdef vector[SavePoint] saved
     cdef vector[Cursor] cursors  # side memory's, one for each save point
-    cdef size_t work  # toward `step_work`; whoever begins a step clears it
+    cdef size_t work  # toward `step_work`; see `begin_step`
+    cdef FactSet live  # the places that searches of this step have found a way out of...
+    cdef FactSet dead  # ...and those that have none
     # What the last byte did.
     cdef vector[int] reached  # the positions at which terminals ended before it
     cdef vector[int] passed  # the checks that allowed the end of a value there
@@ -90,7 +96,14 @@ cdef inline size_t history_bytes(Reader reader) noexcept nogil:
     return sizeof(Thread) * reader.first + (sizeof(SavePoint) + sizeof(Cursor)) * reader.saved.size()
 
 
-cdef inline int spend(Reader reader) except -1 nogil:
-    # Counts one byte that is tried ahead.
-    reader.work += 1 + (reader.threads.size() - reader.first) // 4
+cdef inline void begin_step(Reader reader) noexcept nogil:
+    # What a step costs must not depend on earlier ones, so it starts with no memory of their searches.
+    reader.work = 0
+    reader.machine.step += 1
+    forget(&reader.live, 0)
+    forget(&reader.dead, 0)
+
+
+cdef inline int spend(Reader reader, size_t work) except -1 nogil:
+    reader.work += work
     return reader.machine.refuse("step_work") if reader.work > reader.machine.most_work else 0

@@ -10,7 +10,7 @@ points need no lock.
 
 cimport cython
 from libc.string cimport memcmp
-from libcpp.algorithm cimport binary_search, sort, unique
+from libcpp.algorithm cimport binary_search, is_sorted, sort, unique
 
 from oc_backend.core.lexer.lexemes cimport AFTER_QUOTE
 from oc_backend.core.machines.machine cimport Position
@@ -31,7 +31,8 @@ from oc_backend.support.locks cimport assert_held
 
 
 cdef bint is_before(const Thread& left, const Thread& right) noexcept nogil:
-    return memcmp(&left, &right, sizeof(Thread)) < 0
+    # By start first, so that threads which only step on stay in order.
+    return left.start < right.start if left.start != right.start else memcmp(&left, &right, sizeof(Thread)) < 0
 
 
 cdef bint is_same(const Thread& left, const Thread& right) noexcept nogil:
@@ -130,7 +131,9 @@ cdef inline int unite(Reader self) except -1 nogil:
         sort(self.reached.begin(), self.reached.end())
         self.reached.erase(unique(self.reached.begin(), self.reached.end()), self.reached.end())
         if self.reached.size() > 1:
+            self.machine.work = 0
             self.machine.merge(&self.reached)
+            spend(self, self.machine.work)
     return 0
 
 
@@ -138,7 +141,8 @@ cdef inline int replace(Reader self, size_t end) except -1 nogil:
     """Make the threads from `end` on the current ones. The old ones stay only if a save point holds them."""
     cdef size_t count = self.threads.size() - end, i
     if count > 2 or (count == 2 and self.threads[end].start == self.threads[end + 1].start):
-        sort(self.threads.begin() + end, self.threads.end(), is_before)
+        if not is_sorted(self.threads.begin() + end, self.threads.end(), is_before):
+            sort(self.threads.begin() + end, self.threads.end(), is_before)
         count = unique(self.threads.begin() + end, self.threads.end(), is_same) - self.threads.begin() - end
     if count > self.program.most_readings:
         self.machine.refuse("readings")
@@ -204,11 +208,12 @@ cdef class Reader:
         assert_held(&self.program.lock)
         self.reached.clear()
         self.passed.clear()
+        spend(self, BYTE_WORK + THREAD_WORK * (end - self.first))
         for i in range(self.first, end):
             terminal = terminal_of(self, self.threads[i].start)
             if may_end_before(self, terminal, &self.threads[i], byte):
                 number = position_after(self.machine, terminal, &self.threads[i])
-                self.work += self.machine.starts[self.threads[i].start].cost
+                spend(self, self.machine.work)
                 if has_byte(&self.machine.positions[number].bytes_, byte):
                     self.reached.push_back(number)
             if has_roles(terminal, needed) and step_thread(self, terminal, self.threads[i], byte):
@@ -216,6 +221,7 @@ cdef class Reader:
         unite(self)
         for number in self.reached:
             position = &self.machine.positions[number]
+            spend(self, position.end - position.first)
             for at in range(position.first, position.end):
                 start = self.machine.listed[at]
                 terminal = terminal_of(self, start)
@@ -275,6 +281,7 @@ cdef class Reader:
             terminal = terminal_of(self, self.threads[i].start)
             if is_whole(terminal, &self.threads[i]):
                 self.reached.push_back(position_after(self.machine, terminal, &self.threads[i]))
+                spend(self, self.machine.work)
         return unite(self)
 
     cdef int accepts(self) except -1 nogil:

@@ -3,9 +3,11 @@ from libc.stdint cimport uint16_t, uint8_t
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
+from oc_backend.core.lexer.table cimport Table
 from oc_backend.core.lexer.tables cimport Tables
 from oc_backend.core.machines.machine cimport Machine
 from oc_backend.core.machines.threads cimport Thread
+from oc_backend.core.masking.bill cimport Bill
 from oc_backend.core.network.network cimport Network
 from oc_backend.core.tokens.parts cimport Part
 from oc_backend.support.arena cimport Arena
@@ -28,11 +30,19 @@ cdef struct Recipe:
     # The mask of one thread.
     Part* parts  # surely allowed, but see `assumes_new`
     Part* suspects  # the structure allows these, and a rule may not
+    const Table** tables  # all that it was made from
+    int table_count
+    int work  # of making it, less that of its tables
     int part_count
     int suspect_count
     bint accepts  # the output may end here
     bint assumes_new  # it takes strings that end within a token to differ from all remembered ones
     bint partial  # it lacks tokens that only the reader can find
+
+
+cdef struct Walked:
+    Part tokens
+    size_t work
 
 
 @cython.final
@@ -44,7 +54,11 @@ cdef class Recipes:
     cdef Arena arena  # owns the recipes, and those of their parts that are not a table's
     cdef Interner keys
     cdef vector[Recipe*] recipes
+    cdef Interner walk_keys  # sets of threads whose recipes are partial...
+    cdef vector[Walked] walks  # ...and what the reader found for them
+    cdef size_t most_table_work
     cdef Recipe unknown  # for a thread that only the reader can follow
 
     cdef Recipe* get(self, const Thread* thread, Caution caution) except NULL nogil
+    cdef int charge(self, Bill* bill, const Table* table) except -1 nogil
     cdef size_t nbytes(self) noexcept nogil

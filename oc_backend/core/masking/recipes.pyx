@@ -14,11 +14,11 @@ cimport cython
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memset
 
-from oc_backend.core.lexer.table cimport Table, TableKey
-from oc_backend.core.machines.machine cimport shift
+from oc_backend.core.lexer.table cimport TableKey
 from oc_backend.core.machines.threads cimport (
     barred_bytes, begin_thread, is_whole, may_come, position_after, step_suffixes,
 )
+from oc_backend.core.masking.bill cimport add_to_bill, clear_bill
 from oc_backend.core.network.network cimport BEFORE_RULED, DICTATED, PATTERN, TOKENS, UNDECLARED_KEY, WORDS, Terminal
 from oc_backend.core.tokens.parts cimport pack
 from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, TEXT_END, Suffixes, end_of_symbol, symbol_at
@@ -32,7 +32,10 @@ from oc_backend.support.locks cimport assert_held
 
 cdef enum:
     UNTRACKED_VISITS = 32  # Most recipes have fewer, and need not look out for visiting a place twice.
-    MOST_VISITS = 20_000  # A very ambiguous grammar has more; the reader, which merges readings, then does better.
+    MOST_WORK = 100_000  # A very ambiguous grammar needs more; the reader, which merges readings, then does better.
+    VISIT_WORK = 20
+    LOOKUP_WORK = 10
+    NODE_WORK = 4
     FEW_CHILDREN = 2
 
 
@@ -59,6 +62,7 @@ cdef cppclass Making:
     vector[uint32_t] ids
     vector[uint32_t] suspect_ids
     Interner visited
+    Bill bill
     int visits
     size_t work
 
@@ -95,6 +99,17 @@ cdef inline Caution caution_after(const Terminal* terminal, Caution caution, bin
     return caution
 
 
+cdef inline int follow_thread(
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread
+) except -1 nogil:
+    """The position after a thread. Other guides' steps come in between, so each shift counts as a step's first."""
+    cdef int position
+    self.machine.step += 1
+    position = position_after(self.machine, terminal, thread)
+    making.work += self.machine.work
+    return position
+
+
 cdef Table* table_for(
     Recipes self, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
 ) except NULL nogil:
@@ -112,8 +127,11 @@ cdef int add_table(
     Recipes self, Making* making, int start, const Terminal* terminal, const Table* table, Caution caution
 ) except -1 nogil:
     cdef bint assumes_new = may_assume_new(terminal, caution)
+    cdef Thread thread = begin_thread(terminal, start)
     cdef Caution after = caution
     cdef int position, i
+    self.charge(&making.bill, table)
+    making.work += LOOKUP_WORK
     add(making, &table.inside, not is_doubtful(terminal, caution))
     add(making, &table.exhaustible, not caution.at_risk)
     add(making, &table.ended, assumes_new)
@@ -125,8 +143,7 @@ cdef int add_table(
     after = caution_after(terminal, after, True)
     for i in range(table.exit_count):
         if share_bytes(&table.exits[i].bytes_, &terminal.follow) and not making.recipe.partial:
-            position = shift(self.machine, start)
-            making.work += self.machine.starts[start].cost
+            position = follow_thread(self, making, terminal, &thread)
             walk_position(self, making, position, table.exits[i].node, &table.exits[i].bytes_, NULL, after)
     return 0
 
@@ -189,6 +206,7 @@ cdef int enter(
     cdef vector[uint32_t]* ids = &making.suspect_ids if is_doubtful(terminal, caution) else &making.ids
     cdef ByteSet onward
     cdef int position, i
+    making.work += NODE_WORK
     for i in range(node.own):
         ids.push_back(node.entries[i].token)
     if not node.count:
@@ -196,18 +214,13 @@ cdef int enter(
     walk_literally(self, making, terminal, thread, node, caution)
     if not making.recipe.partial and starts_with_any(node, &terminal.follow) and is_whole(terminal, thread):
         onward = first_bytes(node)
-        position = position_after(self.machine, terminal, thread)
-        making.work += self.machine.starts[thread.start].cost
+        position = follow_thread(self, making, terminal, thread)
         walk_position(self, making, position, node, &onward, NULL, caution_after(terminal, caution, True))
     return 0
 
 
-cdef int is_worth_a_visit(Making* making, Visit visit) except -1 nogil:
-    """Not if it has had one, nor once the recipe has grown too costly, which leaves it partial."""
+cdef int is_new_visit(Making* making, Visit visit) except -1 nogil:
     cdef size_t count = count_of(&making.visited)
-    making.recipe.partial |= count > MOST_VISITS or making.work > MOST_VISITS
-    if making.recipe.partial:
-        return False
     return <size_t>intern(&making.visited, <int*>&visit, sizeof(visit) // sizeof(int)) == count
 
 
@@ -223,8 +236,11 @@ cdef int walk_position(
     cdef Node* below
     cdef Caution own
     making.visits += 1
-    if making.visits > UNTRACKED_VISITS and not at_root and not is_worth_a_visit(making, Visit(node, caution, number)):
-        return 0
+    making.work += VISIT_WORK + end - first
+    if making.visits > UNTRACKED_VISITS and not at_root:
+        making.recipe.partial |= making.work > MOST_WORK
+        if making.recipe.partial or not is_new_visit(making, Visit(node, caution, number)):
+            return 0
     for at in range(first, end):
         start = self.machine.listed[at]
         terminal = &self.network.terminals[self.machine.starts[start].terminal]
@@ -264,6 +280,8 @@ cdef Recipe* make(
     cdef int position
     memset(recipe, 0, sizeof(Recipe))
     making.visits = making.work = 0
+    clear_bill(&making.bill)
+    making.bill.tables.reserve(16)
     making.parts.reserve(16)
     if table:
         add_table(self, &making, thread.start, terminal, table, caution)
@@ -271,12 +289,14 @@ cdef Recipe* make(
         making.ids.reserve(32)
         walk_literally(self, &making, terminal, thread, root, caution)
     if is_whole(terminal, thread):
-        position = position_after(self.machine, terminal, thread)
+        position = follow_thread(self, &making, terminal, thread)
         recipe.accepts = self.machine.positions[position].accepts
         barred, caution = barred_bytes(self.tables.lexicon, terminal, thread), caution_after(terminal, caution, False)
         walk_position(self, &making, position, root, self.tables.any_follow, barred, caution)
     recipe.parts = keep_parts(self, &making.parts, &making.ids, &recipe.part_count)
     recipe.suspects = keep_parts(self, &making.suspects, &making.suspect_ids, &recipe.suspect_count)
+    recipe.work, recipe.table_count = making.work, making.bill.tables.size()
+    recipe.tables = <const Table**>keep(&self.arena, making.bill.tables.data(), recipe.table_count * sizeof(Table*))
     return <Recipe*>keep(&self.arena, recipe, sizeof(Recipe))
 
 
@@ -284,6 +304,7 @@ cdef Recipe* make(
 cdef class Recipes:
     def __cinit__(self, Machine machine):
         self.machine, self.network, self.tables = machine, machine.network, machine.network.tables
+        self.most_table_work = self.tables.lexicon.limits.table_work
         self.unknown.partial = True
 
     cdef Recipe* get(self, const Thread* thread, Caution caution) except NULL nogil:
@@ -305,5 +326,11 @@ cdef class Recipes:
         self.recipes[number] = recipe  # If another guide made it meanwhile, the two are alike.
         return recipe
 
+    cdef int charge(self, Bill* bill, const Table* table) except -1 nogil:
+        return 0 if add_to_bill(bill, table, self.most_table_work) else self.machine.refuse("table_work")
+
     cdef size_t nbytes(self) noexcept nogil:
-        return self.arena.nbytes + interner_bytes(&self.keys) + sizeof(Recipe*) * self.recipes.capacity()
+        return (
+            self.arena.nbytes + interner_bytes(&self.keys) + sizeof(Recipe*) * self.recipes.capacity()
+            + 2 * interner_bytes(&self.walk_keys)
+        )

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint32_t, uint64_t, uint8_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t, uint8_t
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
@@ -11,13 +11,15 @@ from oc_backend.support.locks cimport SharedMemo
 cdef struct SliceKey:
     const Node* node  # the trie's root, or one of its children
     uint64_t classes
+    int longest  # Tokens of more code points count as mixed.
     # Where the run stands, which rules out some of the tokens that leave it:
-    bint quoted  # in a JSON string
-    bint only_ascii  # nothing but ASCII can come next
+    uint16_t quoted  # in a JSON string
+    uint16_t only_ascii  # nothing but ASCII can come next
 
 
 cdef struct Slice:
     uint64_t classes
+    int longest
     uint32_t* row  # the tokens made of those classes alone
     Node* mixed  # the trie of the tokens that start in the classes and leave them; NULL if there are too many
 

@@ -32,7 +32,10 @@ cdef int cut_below(
     cdef int at
     for at in range(child.total):
         if is_within(classes[at], key.classes):
-            set_bit(row, child.entries[at].token)
+            if self.tokens.chars[child.entries[at].token] <= key.longest:
+                set_bit(row, child.entries[at].token)
+            else:
+                mixed.push_back(child.entries[at])
         elif classes[at] & leaving:
             if not key.quoted or classes[at] & QUOTE or not classes[at] & NEVER_QUOTED:
                 mixed.push_back(child.entries[at])
@@ -43,7 +46,7 @@ cdef Slice* cut(Slices self, const SliceKey* key) except NULL nogil:
     cdef Slice* made = <Slice*>allocate(&self.arena, sizeof(Slice))
     cdef vector[Entry] mixed
     cdef int i
-    made.classes = key.classes
+    made.classes, made.longest = key.classes, key.longest
     made.row = <uint32_t*>allocate(&self.arena, self.tokens.words * sizeof(uint32_t))
     for i in range(key.node.count):
         if is_covered(made, labels_of(key.node)[i]):
