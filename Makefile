@@ -13,7 +13,7 @@ OTHER_PYTHONS = python3.12 python3.14
 DEV = $(ENVS)/dev/bin
 INSTALL = -m uv pip install --quiet --no-deps --no-build-isolation
 
-.PHONY: serve test test-install test-servers test-older-engines test-pythons test-sanitizers lint bench bench-engines fuzz clean
+.PHONY: serve test test-install test-servers test-older-engines test-pythons test-sanitizers lint bench bench-engines fuzz fuzz-steps clean
 .PRECIOUS: $(ENVS)/%/ready
 
 $(ENVS)/%/ready: pyproject.toml tools/environment.py $(wildcard tools/cpu/vllm/*/*.py)
@@ -75,6 +75,9 @@ bench-engines: install-vllm install-sglang build-dev
 
 fuzz: build-bench
 	$(ENVS)/bench/bin/python tests/fuzz.py $(ARGS)
+
+fuzz-steps: build-bench
+	$(ENVS)/bench/bin/python tests/slow_steps.py $(ARGS)
 
 clean:
 	rm -rf build $(ENVS)

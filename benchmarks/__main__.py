@@ -29,6 +29,7 @@ SECTIONS = {
 }
 IN_AN_ENGINE = {
     "vllm": "engines:vllm",
+    "vllm-reasoning": "engines:vllm_reasoning",
     "sglang": "engines:sglang",
     "vllm-drafts": "passes:vllm",
     "vllm-gaps": "gaps:vllm",

@@ -31,7 +31,7 @@ LAYERS = {
         "cli",
         "__main__",
     ],
-    "core": ["tokens", "lexer", "network", "machines", "rules", "masking", "drafting", "api"],
+    "core": ["tokens", "lexer", "network", "machines", "endings rules", "masking", "drafting", "api"],
     "frontends.json_schema": ["options", "algebra", "plan read", "emit rules"],
 }
 # The public face hands out the Transformers host on first use.

@@ -49,14 +49,18 @@ class Constraint:
             return None
         return Constraint(self._lowered, self._bound, self._generations, machine)
 
-    def guide(self, stop_ids: Iterable[int] | None = None, *, context: Iterable[int] | None = None) -> Guide:
+    def guide(
+        self, stop_ids: Iterable[int] | None = None, budget: int | None = None, context: Iterable[int] | None = None
+    ) -> Guide:
         """A guide for one output. `stop_ids` replace the vocabulary's `eos_ids` as the tokens that may end it.
 
-        `context` is the prompt's ids, which drafts copy from.
+        With a `budget` it ends, valid, within so many tokens. `context` is the prompt's ids, which drafts copy from.
         """
         if self._generations.tokens is None:
             raise ValueError("a guide needs tokens: give the Compiler a Vocabulary")
         started = guide.start(self._program, stop_ids)
+        if budget is not None:
+            started.set_budget(budget)
         if context is not None:
             started.set_context(context)
         return started

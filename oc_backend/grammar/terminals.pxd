@@ -82,4 +82,5 @@ cdef class Terminal:
     cdef readonly int table
     cdef readonly int witnesses
     cdef readonly tuple checks
+    cdef readonly int most_tokens
     cdef readonly int value_kind

@@ -89,20 +89,23 @@ cdef class Terminal:
     """A lexeme with its `Role` bits, its `Action` and that action's arguments.
 
     `checks` are numbers in `Grammar.checks`: rules on the value that ends just before this terminal.
+    `most_tokens`, unless 0, limits the tokens that hold any of a pattern's bytes.
     """
 
     def __cinit__(
         self, Lexeme lexeme, int roles=0, int action=NO_ACTION, int least=0, int most=0, int table=0, int witnesses=0,
-        tuple checks not None=(), int value_kind=0,
+        tuple checks not None=(), int value_kind=0, int most_tokens=0,
     ):
         self.lexeme, self.roles, self.action, self.checks = lexeme, roles, action, checks
         self.least, self.most, self.table, self.witnesses = least, most, table, witnesses
-        self.value_kind = value_kind
+        self.value_kind, self.most_tokens = value_kind, most_tokens
+        if most_tokens and not isinstance(lexeme, Pattern):
+            raise TypeError("only a pattern can have a token limit")
 
     def __reduce__(self):
         return Terminal, (
             self.lexeme, self.roles, self.action, self.least, self.most, self.table, self.witnesses, self.checks,
-            self.value_kind,
+            self.value_kind, self.most_tokens,
         )
 
 

@@ -16,6 +16,7 @@ from oc_backend.core.tokens.trie cimport Tokens, is_text
 from oc_backend.errors import ConstraintError
 from oc_backend.core.masking.refusal import Refusal
 
+cdef object MOST_BUDGET = 1 << 60
 cdef size_t LEAST_GROWTH = 16 << 20  # of the tables, before a guide replays its tokens to leave them
 
 
@@ -36,11 +37,7 @@ cdef int attach(Guide self, Output output) except -1:
 
 cdef int start_over(Guide self, size_t count) except -1:
     """Read the first `count` tokens again, on the newest tables."""
-    cdef Output old = self.output, new = Output(Reader(self.load()), old.planner.stops)
-    with nogil:
-        new.replay(old.tokens.data(), count)
-    new.failed = old.failed
-    return attach(self, new)
+    return attach(self, self.output.start_over(Reader(self.load()), count))
 
 
 cdef int fill(Guide self, uint32_t* row) except -1:
@@ -223,6 +220,28 @@ cdef class Guide:
             self.busy = False
         return False
 
+    def set_budget(self, tokens):
+        """End validly within so many more tokens, the stop token included. If that cannot be, raise a LimitError."""
+        tokens = max(min(PyNumber_Index(tokens), MOST_BUDGET), -MOST_BUDGET)
+        self.enter()
+        try:
+            self.output.set_budget(tokens)
+        finally:
+            self.busy = False
+
+    def least_budget(self):
+        """The smallest budget that `set_budget` would take now."""
+        self.enter()
+        try:
+            return self.output.copy().least_budget()  # A copy, as the ending that it finds is kept.
+        finally:
+            self.busy = False
+
+    @property
+    def hurried(self):
+        """Whether the budget narrowed a mask that a committed token came from."""
+        return self.output.budget is not None and self.output.budget.hurried_at >= 0
+
     def is_finished(self):
         """Whether a stop token has been committed."""
         return self.output.finished_at != 0
@@ -248,7 +267,7 @@ cdef class Guide:
         self.enter()
         try:
             text = None if self.output.planner.is_stop(number) else tokens.vocabulary.tokens[number]
-            return explain(self.output.reader, text)
+            return explain(self.output.reader, text) or Refusal("special" if self.output.budget is None else "budget")
         finally:
             self.busy = False
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
+from oc_backend.support import resources
+
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
@@ -16,7 +18,7 @@ _MOST_THREADS = 8  # Masks are bound by memory, and the engine needs its cores t
 
 @cache
 def _cores() -> int:
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, _MOST_THREADS)
+    return min(resources.cores(), _MOST_THREADS)
 
 
 @cache

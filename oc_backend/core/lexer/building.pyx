@@ -10,7 +10,7 @@ cimport cython
 from libc.stdint cimport uint64_t, uint8_t
 
 from oc_backend.core.lexer.lexemes cimport (
-    AFTER_QUOTE, AT_CHAR, Notes, PatternState, Transitions, count_down, target_of, transitions_of,
+    AFTER_QUOTE, AT_CHAR, Notes, PatternState, Transitions, count_down, shortest_rest, target_of, transitions_of,
 )
 from oc_backend.core.lexer.runs cimport Run
 from oc_backend.core.lexer.table cimport Exit
@@ -21,7 +21,6 @@ from oc_backend.core.tokens.trie cimport (
 )
 from oc_backend.core.tokens.utf8 cimport count_chars
 from oc_backend.grammar.facts cimport Facts
-from oc_backend.grammar.lengths cimport fits
 from oc_backend.grammar.terminals cimport UTF8
 from oc_backend.support.arena cimport allocate, keep
 from oc_backend.support.bytesets cimport NO_BYTE, has_byte, next_byte
@@ -75,20 +74,6 @@ cdef inline const Transitions* visit(TableBuilder self, PatternState* state) exc
         state.notes = Notes(self.number, 0, 0, 0)
         count_work(self, STATE_WORK + (EFFORT_WORK * state.options[0].effort if state.phase == AT_CHAR else 0))
     return onward
-
-
-cdef int shortest_rest(const PatternState* state, int least) noexcept nogil:
-    """The fewest code points, from `least` up, in which the state can end."""
-    cdef int best = UNBOUNDED if state.option_count else 0, i, length
-    cdef const Facts* facts
-    for i in range(state.option_count):
-        facts = state.options[i]
-        length = max(least, facts.shortest)
-        if length <= facts.longest:
-            while facts.lengths and not fits(facts, length, length):
-                length += 1
-            best = min(best, length)
-    return best
 
 
 cdef inline int is_inexhaustible(TableBuilder self, PatternState* state, int least, int most) except -1 nogil:
@@ -155,7 +140,8 @@ cdef int count_leavers(TableBuilder self, const Node* node, const Transitions* o
 
 
 cdef int takes_letters(TableBuilder self, PatternState* state, int count) except -1 nogil:
-    """Whether any `count` ASCII letters are known to keep the state alive. If so, it can then end within its `slack`."""
+    """Whether any `count` ASCII letters are known to keep the state alive. If so, it can then end within its `slack`.
+    """
     cdef const Transitions* onward
     cdef Notes* known = &state.notes
     cdef PatternState* target

@@ -11,7 +11,7 @@ from oc_backend.grammar.terminals cimport Pattern
 from oc_backend.support.arena cimport Arena
 from oc_backend.support.bytesets cimport ByteSet
 from oc_backend.support.integers cimport UNBOUNDED
-from oc_backend.support.interner cimport Interner
+from oc_backend.support.interner cimport Interner, length_of, sequence_of
 from oc_backend.support.locks cimport ACQUIRE, atomic_load
 
 cdef enum:  # the phases of an encoding
@@ -112,3 +112,22 @@ cdef inline bint count_down(
         if fits(target.options[i], least[0], most[0]):
             return True
     return False
+
+
+cdef inline int shortest_rest(const PatternState* state, int least) noexcept nogil:
+    # The fewest code points, from `least` up, in which the state can end.
+    cdef int best = UNBOUNDED if state.option_count else 0, i, length
+    cdef const Facts* facts
+    for i in range(state.option_count):
+        facts = state.options[i]
+        length = max(least, facts.shortest)
+        if length <= facts.longest:
+            while facts.lengths and not fits(facts, length, length):
+                length += 1
+            best = min(best, length)
+    return best
+
+
+cdef inline int node_of(Lexicon lexicon, const PatternState* state) noexcept nogil:
+    # The expression of a state between code points, which ends its key. The caller holds the lock.
+    return sequence_of(&lexicon.keys, state.number)[length_of(&lexicon.keys, state.number) - 1]

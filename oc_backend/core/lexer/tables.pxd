@@ -4,6 +4,7 @@ from libcpp.unordered_set cimport unordered_set
 
 from oc_backend.core.lexer.building cimport TableBuilder
 from oc_backend.core.lexer.lexemes cimport Lexicon
+from oc_backend.core.lexer.outcomes cimport Outcomes, OutcomesKey
 from oc_backend.core.lexer.table cimport Table, TableKey
 from oc_backend.core.tokens.trie cimport Node, Tokens
 from oc_backend.support.bytesets cimport ByteSet
@@ -16,6 +17,7 @@ cdef class Tables:
     cdef readonly Lexicon lexicon
     cdef readonly Tokens tokens
     cdef SharedMemo tables
+    cdef SharedMemo sorted_tables  # see `outcomes`
     cdef mutex building
     cdef TableBuilder builder
     cdef const ByteSet* any_follow
@@ -27,6 +29,7 @@ cdef class Tables:
     cdef size_t program_bytes
 
     cdef Table* get(self, TableKey key, mutex* held) except NULL nogil
+    cdef const Outcomes* outcomes(self, OutcomesKey key, mutex* held) except NULL nogil
     cdef Node* without(self, const Node* node, const ByteSet* barred, mutex* held) except NULL nogil
     cdef const ByteSet* share_follow(self, const ByteSet* follow) except NULL
     cdef size_t size(self) noexcept nogil

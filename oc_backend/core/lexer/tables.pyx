@@ -9,6 +9,7 @@ from cpython.pystate cimport PyThreadState
 
 from oc_backend.core.lexer.building cimport INEXHAUSTIBLE_BITS, INEXHAUSTIBLE_CHARS, CopyKey
 from oc_backend.core.lexer.lexemes cimport transitions_of
+from oc_backend.core.lexer.outcomes cimport sort_by_outcome
 from oc_backend.core.tokens.slices cimport Slice
 from oc_backend.support.bytesets cimport fill_bytes
 from oc_backend.support.integers cimport UNBOUNDED
@@ -140,6 +141,22 @@ cdef class Tables:
             atomic_store(&key.state.usual_table, table, RELEASE)
         return table
 
+    cdef const Outcomes* outcomes(self, OutcomesKey key, mutex* held) except NULL nogil:
+        """The tokens below a node, by where they leave a pattern. It lets go as `get` does."""
+        cdef Outcomes* found = <Outcomes*>recall(&self.sorted_tables, &key, sizeof(key))
+        cdef PyThreadState* thread
+        if found:
+            return found
+        thread = begin_building(self, held)
+        try:
+            found = <Outcomes*>recall(&self.sorted_tables, &key, sizeof(key))
+            if not found:
+                found = sort_by_outcome(self.builder, &key)
+                remember(&self.sorted_tables, &key, sizeof(key), found)
+            return found
+        finally:
+            end_building(self, held, thread)
+
     cdef Node* without(self, const Node* node, const ByteSet* barred, mutex* held) except NULL nogil:
         """The one copy of a node that lacks the children with these bytes. It lets go as `get` does."""
         cdef CopyKey key = CopyKey(node, barred[0])
@@ -179,7 +196,7 @@ cdef bint is_in_use(Tables self) noexcept:
     return (
         is_held(&self.building) or is_held(&self.tables.lock) or is_held(&self.lexicon.lock)
         or is_held(&self.builder.copies.lock) or is_held(&self.builder.slices.cutting)
-        or is_held(&self.builder.slices.slices.lock)
+        or is_held(&self.builder.slices.slices.lock) or is_held(&self.sorted_tables.lock)
     )
 
 

@@ -1,18 +1,11 @@
 from libcpp.vector cimport vector
 
-from oc_backend.core.machines.machine cimport Machine
+from oc_backend.core.machines.machine cimport ITEM_INTS, Item, Machine
 from oc_backend.support.interner cimport Interner, length_of, sequence_of
 
 cdef enum:
     NO_LINK = -1
-    ITEM_INTS = 3
     ITEM_WORK = 3
-
-
-cdef struct Item:
-    int state
-    int frame
-    int link  # where the rule returns to; each machine has its own meaning
 
 
 cdef struct Offer:

@@ -11,10 +11,11 @@ from libc.string cimport memcmp, memset
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
-from oc_backend.core.machines.chart cimport ITEM_INTS, NO_LINK, Chart, Item, carry, item_count, items_of
+from oc_backend.core.machines.chart cimport NO_LINK, Chart, carry, item_count, items_of
 from oc_backend.core.machines.cycles cimport find_idle_cycles
 from oc_backend.core.machines.frames cimport EMPTY_FRAME
-from oc_backend.core.network.network cimport Edge, Network, RuleState, callee, is_call
+from oc_backend.core.machines.machine cimport ITEM_INTS, Item
+from oc_backend.core.network.network cimport BEGINNING, Edge, Network, RuleState, callee, is_call
 from oc_backend.support.interner cimport truncate
 
 cdef enum:
@@ -127,6 +128,23 @@ cdef class Earley(Chart):
         else:
             for i in range(first, end):
                 self.add(self.waits[i].item.state, self.waits[i].item.frame, self.waits[i].item.link)
+        return 0
+
+    cdef int list_items(self, int position, vector[Item]* items) except -1 nogil:
+        """The items of a rule that begins here are left out, since its callers stand for them."""
+        cdef Item item
+        cdef int i
+        for i in range(item_count(self, position)):
+            item = items_of(self, position)[i]
+            if item.link != NO_LINK or self.network.states[item.state].rule == BEGINNING:
+                items.push_back(item)
+        return 0
+
+    cdef int list_returns(self, Item ended, vector[Item]* items) except -1 nogil:
+        cdef int first, end, i
+        self.find_waits(ended, &first, &end)
+        for i in range(first, end):
+            items.push_back(self.waits[i].item)
         return 0
 
     cdef int climb(self, int first, int end) except -1 nogil:

@@ -5,6 +5,15 @@ from oc_backend.core.network.network cimport Network
 from oc_backend.support.bytesets cimport ByteSet
 from oc_backend.support.interner cimport Interner
 
+cdef enum:
+    ITEM_INTS = 3
+
+
+cdef struct Item:
+    int state
+    int frame
+    int link  # where the rule returns to; each machine has its own meaning
+
 
 cdef struct Shift:
     # The move over a terminal, once it has been asked for.
@@ -48,6 +57,8 @@ cdef class Machine:
     cdef int begin(self) except -1 nogil
     cdef int move(self, int start, int terminal) except -1 nogil
     cdef int merge(self, vector[int]* positions) except -1 nogil
+    cdef int list_items(self, int position, vector[Item]* items) except -1 nogil
+    cdef int list_returns(self, Item ended, vector[Item]* items) except -1 nogil
     cdef int begin_scratch(self) except -1 nogil
     cdef void end_scratch(self) noexcept nogil
     cdef size_t nbytes(self) noexcept nogil

@@ -33,6 +33,14 @@ cdef class Machine:
         """Replace distinct positions at one place of the text by their union, if the machine has unions."""
         return 0
 
+    cdef int list_items(self, int position, vector[Item]* items) except -1 nogil:
+        """Add items of the position. Every way to go on from it finishes the rule of one of them."""
+        raise NotImplementedError()
+
+    cdef int list_returns(self, Item ended, vector[Item]* items) except -1 nogil:
+        """Add the items that the callers of a rule are at, once this run of it has ended."""
+        raise NotImplementedError()
+
     cdef int begin_scratch(self) except -1 nogil:
         """The positions made from here to `end_scratch` are needed only until then. The lock is held in between."""
         return 0

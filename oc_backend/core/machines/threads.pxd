@@ -17,7 +17,7 @@ cdef struct Thread:
     # Its place in the terminal depends on the kind:
     #
     #              state     low, high                          depth
-    #   PATTERN    its own   the bounds on code points to come  0
+    #   PATTERN    its own   the bounds on code points to come  tokens read, under a token limit
     #   WORDS      NULL      the words that are still open      bytes read
     #   SUBSTRING  NULL      the suffixes that are still open   bytes read
     #   DICTATED   NULL      the rule's own; equal at the end   0
@@ -60,11 +60,17 @@ cdef inline bint step_suffixes(const Suffixes* suffixes, Thread* thread, int sym
     return True
 
 
+cdef inline bint is_out_of_tokens(const Terminal* terminal, const Thread* thread) noexcept nogil:
+    return terminal.most_tokens and thread.depth >= terminal.most_tokens
+
+
 cdef inline const ByteSet* barred_bytes(
     Lexicon lexicon, const Terminal* terminal, const Thread* thread
 ) except? NULL nogil:
     # The bytes before which a thread may not end, or NULL.
-    return &transitions_of(lexicon, thread.state).bytes_ if terminal.roles & LONGEST and thread.state else NULL
+    if not terminal.roles & LONGEST or not thread.state or is_out_of_tokens(terminal, thread):
+        return NULL
+    return &transitions_of(lexicon, thread.state).bytes_
 
 
 cdef inline bint is_whole(const Terminal* terminal, const Thread* thread) noexcept nogil:

@@ -146,7 +146,7 @@ cdef int find_way_out(Reader reader) except -1 nogil:
         reader.left_risk = False
         if not reader.step(byte, ANY_ROLE):
             continue
-        if reader.left_risk or not at_risk(&reader.memory.cursor):
+        if reader.left_risk or not is_at_risk(reader):
             return found_way_out(reader, &path, base)
         if not in_number:
             path[path.size() - 1].needs_spaces = False

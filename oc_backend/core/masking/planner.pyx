@@ -12,10 +12,9 @@ from oc_backend.core.machines.threads cimport Thread
 from oc_backend.core.masking.bill cimport clear_bill
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.plan cimport allows_nothing, clear_plan
-from oc_backend.core.masking.program cimport is_among
-from oc_backend.core.masking.reader cimport ANY_ROLE, begin_step, restore, save, spend, terminal_of, unwind
+from oc_backend.core.masking.reader cimport ANY_ROLE, begin_step, is_at_risk, restore, save, spend, terminal_of, unwind
 from oc_backend.core.masking.recipes cimport Caution, Recipes, Walked
-from oc_backend.core.network.network cimport Terminal
+from oc_backend.core.network.network cimport Terminal, is_among
 from oc_backend.core.rules.facts cimport forget
 from oc_backend.core.rules.memory cimport IN_STRING, at_risk
 from oc_backend.core.rules.rule cimport Rule
@@ -81,7 +80,7 @@ cdef int gather(Planner self, Recipe* total) except -1 nogil:
     cdef Recipe* recipe
     cdef size_t at
     cdef int i
-    if self.reader.memory is not None and at_risk(&self.reader.memory.cursor):
+    if is_at_risk(self.reader):
         caution.at_risk, caution.repeats = True, self.reader.memory.is_repeat()
     self.recipes.clear()
     clear_bill(&self.bill)

@@ -1,9 +1,9 @@
 cimport cython
 from cpython.ref cimport PyObject
-from libcpp.algorithm cimport binary_search
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
+from oc_backend.core.endings.endings cimport Endings
 from oc_backend.core.lexer.tables cimport Tables
 from oc_backend.core.machines.machine cimport Machine
 from oc_backend.core.masking.recipes cimport Recipes
@@ -18,6 +18,8 @@ cdef class Program:
     cdef Network network
     cdef Machine machine
     cdef Recipes recipes
+    cdef dict endings  # by stop tokens; made when a budget first needs them. The GIL guards the dict itself.
+    cdef vector[PyObject*] all_endings  # the same, guarded by the lock
     cdef Memory given  # None if the grammar needs no side memory
     cdef list owned_rules
     cdef vector[PyObject*] rules  # the same, one for each of the network's checks, for use without the GIL
@@ -29,8 +31,5 @@ cdef class Program:
     cdef readonly object limits
     cdef readonly str tier
 
+    cdef Endings endings_for(self, tuple stops)
     cdef void charge(self) noexcept nogil
-
-
-cdef inline bint is_among(vector[int]* sorted_tokens, int token) noexcept nogil:
-    return binary_search(sorted_tokens.begin(), sorted_tokens.end(), token)

@@ -6,17 +6,20 @@ Its positions and recipes grow as its guides need them, under its lock, and coun
 cimport cython
 from libc.string cimport memset
 
+from oc_backend.core.endings.symbols cimport NO_ENDING
 from oc_backend.core.machines.frames cimport EMPTY_FRAME
 from oc_backend.core.machines.machine cimport Shift, Start
 from oc_backend.core.network.linking cimport link
-from oc_backend.core.network.network cimport BEGINNING, TOKENS, Piece, Terminal
+from oc_backend.core.network.network cimport BEGINNING, NO_RULE, TOKENS, Piece, Terminal
+from oc_backend.core.tokens.trie cimport is_text
 from oc_backend.support.bytesets cimport fill_bytes
-from oc_backend.support.locks cimport RELEASE, atomic_add
+from oc_backend.support.locks cimport RELEASE, acquire, atomic_add
 
 from oc_backend.core.machines import dfa
 from oc_backend.core.machines.lalr import parser as lalr
 from oc_backend.core.machines.earley import Earley
 from oc_backend.core.rules import registry
+from oc_backend import errors
 
 CERTIFICATES = {"dfa": dfa.certify, "lalr": lalr.certify}
 
@@ -41,6 +44,23 @@ cdef list spelled_tokens(Network network):
     spellings = vocabulary.tokens
     not_text = sorted(vocabulary.special_ids.union(network.reserved))
     return [token for token in not_text if spellings[token] and spellings[token] in literals]
+
+
+cdef int check_token_limits(Endings endings) except -1:
+    """Refuse a part whose shortest text is over its token limit."""
+    cdef Network network = endings.network
+    cdef const Terminal* terminal
+    cdef int state, at, tokens
+    for state in range(<int>network.states.size()):
+        for at in range(network.states[state].first_terminal, network.states[state].end_edge):
+            terminal = &network.terminals[network.edges[at].symbol]
+            if terminal.most_tokens and network.states[state].rule != NO_RULE:
+                tokens = endings.tokens_within(terminal.state, max(terminal.least, 1))
+                if tokens > terminal.most_tokens:
+                    hint = "Check the vocabulary" if tokens == NO_ENDING else f"Allow at least {tokens}"
+                    detail = f"no text is known that ends within {terminal.most_tokens} tokens"
+                    raise errors.LimitError(detail, network.origin(state), hint, "max_tokens")
+    return 0
 
 
 cdef int add_origin(Network network, Machine machine) except -1:
@@ -78,6 +98,9 @@ cdef class Program:
             self.rules.push_back(<PyObject*>rule)
         self.named = spelled_tokens(self.network)
         self.origin = add_origin(self.network, self.machine)
+        self.endings = {}
+        if self.network.limits_tokens and tables.tokens is not None:
+            check_token_limits(self.endings_for(tuple(tables.tokens.vocabulary.eos_ids)))
         self.charge()
 
     def __dealloc__(self):
@@ -85,9 +108,24 @@ cdef class Program:
             self.tables.program_locks.erase(<size_t>&self.lock)
             atomic_add(&self.tables.program_bytes, -self.charged, RELEASE)
 
+    cdef Endings endings_for(self, tuple stops):
+        if not self.network.reads_tokens:  # Then only those that are text matter, so most guides share one.
+            stops = tuple([token for token in stops if is_text(self.tables.tokens, token)])
+        acquire(&self.lock)
+        try:
+            if stops not in self.endings:
+                self.endings[stops] = Endings(self.machine, stops)
+                self.all_endings.push_back(<PyObject*>self.endings[stops])
+            return self.endings[stops]
+        finally:
+            self.lock.unlock()
+
     cdef void charge(self) noexcept nogil:
         """Count what it has grown by toward its generation's budget."""
         cdef size_t size = self.network.nbytes() + self.machine.nbytes() + self.recipes.nbytes()
+        cdef size_t i
+        for i in range(self.all_endings.size()):
+            size += (<Endings>self.all_endings[i]).nbytes()
         size += self.given.nbytes() if self.given is not None else 0
         if size != self.charged:
             atomic_add(&self.tables.program_bytes, size - self.charged, RELEASE)

@@ -7,7 +7,7 @@ from oc_backend.core.machines.threads cimport Thread
 from oc_backend.core.masking.program cimport Program
 from oc_backend.core.network.network cimport Network, Terminal
 from oc_backend.core.rules.facts cimport FactSet, forget
-from oc_backend.core.rules.memory cimport Cursor, Memory
+from oc_backend.core.rules.memory cimport Cursor, Memory, at_risk
 from oc_backend.support.bytesets cimport ByteSet
 
 cdef enum:
@@ -58,6 +58,10 @@ cdef class Reader:
 
 cdef inline const Terminal* terminal_of(Reader reader, int start) noexcept nogil:
     return &reader.network.terminals[reader.machine.starts[start].terminal]
+
+
+cdef inline bint is_at_risk(Reader reader) noexcept nogil:
+    return reader.memory is not None and at_risk(&reader.memory.cursor)
 
 
 cdef inline int save(Reader reader) except -1 nogil:

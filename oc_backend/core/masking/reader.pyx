@@ -15,11 +15,10 @@ from libcpp.algorithm cimport binary_search, is_sorted, sort, unique
 from oc_backend.core.lexer.lexemes cimport AFTER_QUOTE
 from oc_backend.core.machines.machine cimport Position
 from oc_backend.core.machines.threads cimport (
-    add_next_bytes, barred_bytes, begin_thread, is_whole, may_come, position_after, step_pattern, step_suffixes,
-    step_words,
+    add_next_bytes, barred_bytes, begin_thread, is_out_of_tokens, is_whole, may_come, position_after, step_pattern,
+    step_suffixes, step_words,
 )
-from oc_backend.core.masking.program cimport is_among
-from oc_backend.core.network.network cimport DICTATED, IN_JSON, PATTERN, SUBSTRING, TOKENS, WORDS, has_roles
+from oc_backend.core.network.network cimport DICTATED, IN_JSON, PATTERN, SUBSTRING, TOKENS, WORDS, has_roles, is_among
 from oc_backend.core.rules.memory cimport is_risky
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.tokens.parts cimport has_bit
@@ -80,7 +79,7 @@ cdef inline int may_end_before(
 cdef inline int step_thread(Reader self, const Terminal* terminal, Thread thread, uint8_t byte) except -1 nogil:
     """Add the thread's successor, if it has one."""
     if thread.state:
-        if not step_pattern(self.network.tables.lexicon, &thread, byte):
+        if is_out_of_tokens(terminal, &thread) or not step_pattern(self.network.tables.lexicon, &thread, byte):
             return False
     elif terminal.kind == WORDS:
         if not step_words(terminal.words.spans, &thread, byte) or not may_come(self.machine, terminal, &thread):

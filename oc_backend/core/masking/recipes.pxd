@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint16_t, uint8_t
+from libc.stdint cimport uint16_t, uint32_t, uint8_t
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
@@ -10,6 +10,7 @@ from oc_backend.core.machines.threads cimport Thread
 from oc_backend.core.masking.bill cimport Bill
 from oc_backend.core.network.network cimport Network
 from oc_backend.core.tokens.parts cimport Part
+from oc_backend.core.tokens.trie cimport Node
 from oc_backend.support.arena cimport Arena
 from oc_backend.support.interner cimport Interner
 
@@ -40,6 +41,15 @@ cdef struct Recipe:
     bint partial  # it lacks tokens that only the reader can find
 
 
+cdef struct Share:
+    # Some tokens of a recipe, and the thread in whose terminal they end.
+    Thread thread  # of a pattern: as it stands at `node`; of any other terminal: after the tokens
+    const Node* node
+    Part tokens
+    uint32_t token  # if `tokens` is empty, the one token that this is about
+    bint at_risk  # they may leave a value at risk
+
+
 cdef struct Walked:
     Part tokens
     size_t work
@@ -60,5 +70,6 @@ cdef class Recipes:
     cdef Recipe unknown  # for a thread that only the reader can follow
 
     cdef Recipe* get(self, const Thread* thread, Caution caution) except NULL nogil
+    cdef int list_shares(self, const Thread* thread, bint at_risk, vector[Share]* shares) except -1 nogil
     cdef int charge(self, Bill* bill, const Table* table) except -1 nogil
     cdef size_t nbytes(self) noexcept nogil

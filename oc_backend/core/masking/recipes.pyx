@@ -11,18 +11,20 @@ positions too, so a recipe in the making lies on the stack, and no pointer into 
 """
 
 cimport cython
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from oc_backend.core.lexer.table cimport TableKey
 from oc_backend.core.machines.threads cimport (
-    barred_bytes, begin_thread, is_whole, may_come, position_after, step_suffixes,
+    barred_bytes, begin_thread, is_out_of_tokens, is_whole, may_come, position_after, step_suffixes,
 )
 from oc_backend.core.masking.bill cimport add_to_bill, clear_bill
-from oc_backend.core.network.network cimport BEFORE_RULED, DICTATED, PATTERN, TOKENS, UNDECLARED_KEY, WORDS, Terminal
+from oc_backend.core.network.network cimport (
+    BEFORE_RULED, DICTATED, PATTERN, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS, Terminal,
+)
 from oc_backend.core.tokens.parts cimport pack
 from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, TEXT_END, Suffixes, end_of_symbol, symbol_at
-from oc_backend.core.tokens.trie cimport Node, child_of, first_bytes, labels_of, starts_with_any
+from oc_backend.core.tokens.trie cimport child_of, first_bytes, labels_of, starts_with_any
 from oc_backend.core.tokens.words cimport Span, first_from
 from oc_backend.grammar.terminals cimport BEFORE_EXHAUSTIBLE, LONGEST
 from oc_backend.support.arena cimport keep
@@ -62,6 +64,7 @@ cdef cppclass Making:
     vector[uint32_t] ids
     vector[uint32_t] suspect_ids
     Interner visited
+    vector[Share]* shares  # NULL unless they are asked for
     Bill bill
     int visits
     size_t work
@@ -70,6 +73,14 @@ cdef cppclass Making:
 cdef inline int add(Making* making, const Part* part, bint sure) except -1 nogil:
     if part.count:
         (&making.parts if sure else &making.suspects).push_back(part[0])
+    return 0
+
+
+cdef inline int add_share(
+    Making* making, const Thread* thread, const Node* node, const Part* tokens, Caution caution
+) except -1 nogil:
+    if making.shares and tokens.count:
+        making.shares.push_back(Share(thread[0], node, tokens[0], 0, caution.at_risk))
     return 0
 
 
@@ -124,14 +135,15 @@ cdef Table* table_for(
 
 
 cdef int add_table(
-    Recipes self, Making* making, int start, const Terminal* terminal, const Table* table, Caution caution
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, const Node* node, const Table* table,
+    Caution caution,
 ) except -1 nogil:
     cdef bint assumes_new = may_assume_new(terminal, caution)
-    cdef Thread thread = begin_thread(terminal, start)
     cdef Caution after = caution
     cdef int position, i
     self.charge(&making.bill, table)
     making.work += LOOKUP_WORK
+    add_share(making, thread, node, &table.inside, caution)
     add(making, &table.inside, not is_doubtful(terminal, caution))
     add(making, &table.exhaustible, not caution.at_risk)
     add(making, &table.ended, assumes_new)
@@ -143,7 +155,7 @@ cdef int add_table(
     after = caution_after(terminal, after, True)
     for i in range(table.exit_count):
         if share_bytes(&table.exits[i].bytes_, &terminal.follow) and not making.recipe.partial:
-            position = follow_thread(self, making, terminal, &thread)
+            position = follow_thread(self, making, terminal, thread)
             walk_position(self, making, position, table.exits[i].node, &table.exits[i].bytes_, NULL, after)
     return 0
 
@@ -209,6 +221,8 @@ cdef int enter(
     making.work += NODE_WORK
     for i in range(node.own):
         ids.push_back(node.entries[i].token)
+        if making.shares:
+            making.shares.push_back(Share(thread[0], node, Part(NULL, 0, False), ids.back(), caution.at_risk))
     if not node.count:
         return 0
     walk_literally(self, making, terminal, thread, node, caution)
@@ -245,6 +259,8 @@ cdef int walk_position(
         start = self.machine.listed[at]
         terminal = &self.network.terminals[self.machine.starts[start].terminal]
         if terminal.kind == TOKENS and at_root:
+            thread = begin_thread(terminal, start)
+            add_share(making, &thread, node, &terminal.tokens, caution)
             add(making, &terminal.tokens, True)
         elif share_bytes(&terminal.starts, onward):
             thread, own = begin_thread(terminal, start), caution
@@ -254,7 +270,7 @@ cdef int walk_position(
             if barred and share_bytes(&terminal.starts, barred):
                 below = self.tables.without(node, barred, self.lock)
             if terminal.kind == PATTERN:
-                add_table(self, making, start, terminal, table_for(self, terminal, &thread, below, own), own)
+                add_table(self, making, terminal, &thread, below, table_for(self, terminal, &thread, below, own), own)
             elif terminal.kind != DICTATED:
                 walk_literally(self, making, terminal, &thread, below, own)
             else:
@@ -270,29 +286,46 @@ cdef Part* keep_parts(Recipes self, vector[Part]* parts, vector[uint32_t]* ids, 
     return <Part*>keep(&self.arena, parts.data(), parts.size() * sizeof(Part)) if count[0] else NULL
 
 
-cdef Recipe* make(
-    Recipes self, const Terminal* terminal, const Thread* thread, const Table* table, Caution caution
-) except NULL nogil:
+cdef int walk_thread(
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, const Table* table, Caution caution
+) except -1 nogil:
+    """Add all the tokens that the thread can read. `table` is a pattern's, or NULL if it may take no more."""
     cdef Node* root = self.tables.tokens.root
-    cdef Making making
-    cdef Recipe* recipe = &making.recipe
     cdef const ByteSet* barred
     cdef int position
-    memset(recipe, 0, sizeof(Recipe))
+    memset(&making.recipe, 0, sizeof(Recipe))
     making.visits = making.work = 0
     clear_bill(&making.bill)
     making.bill.tables.reserve(16)
     making.parts.reserve(16)
     if table:
-        add_table(self, &making, thread.start, terminal, table, caution)
-    elif terminal.kind != TOKENS:
+        add_table(self, making, terminal, thread, root, table, caution)
+    elif terminal.kind == WORDS or terminal.kind == SUBSTRING:
         making.ids.reserve(32)
-        walk_literally(self, &making, terminal, thread, root, caution)
+        walk_literally(self, making, terminal, thread, root, caution)
     if is_whole(terminal, thread):
-        position = follow_thread(self, &making, terminal, thread)
-        recipe.accepts = self.machine.positions[position].accepts
+        position = follow_thread(self, making, terminal, thread)
+        making.recipe.accepts = self.machine.positions[position].accepts
         barred, caution = barred_bytes(self.tables.lexicon, terminal, thread), caution_after(terminal, caution, False)
-        walk_position(self, &making, position, root, self.tables.any_follow, barred, caution)
+        walk_position(self, making, position, root, self.tables.any_follow, barred, caution)
+    return 0
+
+
+cdef inline const Table* root_table(
+    Recipes self, const Terminal* terminal, const Thread* thread, Caution caution
+) except? NULL nogil:
+    if terminal.kind != PATTERN or is_out_of_tokens(terminal, thread):
+        return NULL
+    return table_for(self, terminal, thread, self.tables.tokens.root, caution)
+
+
+cdef Recipe* make(
+    Recipes self, const Terminal* terminal, const Thread* thread, const Table* table, Caution caution
+) except NULL nogil:
+    cdef Making making
+    cdef Recipe* recipe = &making.recipe
+    making.shares = NULL
+    walk_thread(self, &making, terminal, thread, table, caution)
     recipe.parts = keep_parts(self, &making.parts, &making.ids, &recipe.part_count)
     recipe.suspects = keep_parts(self, &making.suspects, &making.suspect_ids, &recipe.suspect_count)
     recipe.work, recipe.table_count = making.work, making.bill.tables.size()
@@ -316,7 +349,7 @@ cdef class Recipes:
         if terminal.kind == DICTATED:
             return &self.unknown
         if terminal.kind == PATTERN:
-            key.table, key.low, key.high = table_for(self, terminal, thread, self.tables.tokens.root, caution), 0, 0
+            key.table, key.low, key.high, key.depth = root_table(self, terminal, thread, caution), 0, 0, 0
         number = find(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
         if number >= 0:
             return self.recipes[number]
@@ -325,6 +358,18 @@ cdef class Recipes:
         number = intern(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
         self.recipes[number] = recipe  # If another guide made it meanwhile, the two are alike.
         return recipe
+
+    cdef int list_shares(self, const Thread* thread, bint at_risk, vector[Share]* shares) except -1 nogil:
+        """Add what the structure allows the thread, by where it leads. It assumes nothing of side memory."""
+        cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
+        cdef Caution caution = Caution(
+            at_risk, repeats=True, end_refused=False, in_doubt=True, string_ended=True, key_ended=True
+        )
+        cdef Making making
+        if terminal.kind == DICTATED:
+            return 0
+        making.shares = shares
+        return walk_thread(self, &making, terminal, thread, root_table(self, terminal, thread, caution), caution)
 
     cdef int charge(self, Bill* bill, const Table* table) except -1 nogil:
         return 0 if add_to_bill(bill, table, self.most_table_work) else self.machine.refuse("table_work")

@@ -12,6 +12,7 @@ from oc_backend.errors import printable
 _REASONS: dict[str, str] = {name: rule.reason for name, rule in RULES.items()} | {
     "structure": "the structure does not allow it",
     "special": "it is a special token that the constraint does not name here",
+    "budget": "no ending is known that would fit in the tokens left",
     "finished": "the output has ended",
     "failed": "the guide has failed",
 }

@@ -99,6 +99,7 @@ cdef class Linker:
     cdef int load_echo(self, Terminal* terminal, given.Echo lexeme) except -1:
         cdef uint8_t byte
         terminal.kind = DICTATED
+        self.network.dictated += 1
         terminal.own_check = self.add_check(Check("equal", "", lexeme.key, allows_point_zero=lexeme.allows_point_zero))
         for byte in b'"[{-0123456789tfn':
             add_byte(&terminal.starts, byte)
@@ -127,6 +128,8 @@ cdef class Linker:
         terminal.action, terminal.least_count, terminal.most_count = source.action, source.least, source.most
         terminal.table, terminal.witnesses = self.first_table + source.table, source.witnesses
         terminal.value_kind = source.value_kind
+        terminal.most_tokens = source.most_tokens
+        self.network.limits_tokens |= source.most_tokens != 0
         terminal.first_check = len(self.network.checks)
         for number in source.checks:
             check = self.grammar.checks[number]

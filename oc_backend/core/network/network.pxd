@@ -1,4 +1,5 @@
 cimport cython
+from libcpp.algorithm cimport binary_search
 from libcpp.vector cimport vector
 
 from oc_backend.core.lexer.lexemes cimport PatternState
@@ -62,6 +63,7 @@ cdef struct Terminal:
     PatternState* state
     int least
     int most
+    int most_tokens  # that may hold any of its bytes; 0 for no limit
     const ByteSet* table_follow  # `follow` or more, for the keys of its tables
     WordList words
     const Suffixes* suffixes  # its lexeme owns them
@@ -96,6 +98,8 @@ cdef class Network:
     cdef vector[int] rules  # those that can be reached, from BEGINNING on
     cdef bint needs_memory
     cdef bint reads_tokens
+    cdef bint limits_tokens
+    cdef int dictated  # how many terminals are
     cdef vector[int] reserved  # in order, the text tokens that it names as tokens, and so never reads as text
     cdef list pieces  # the grammars that it was linked from, each a `Piece`
     cdef list checks  # each a `form.Check`
@@ -153,3 +157,7 @@ cdef inline int first_edge_from(Network network, int state, int symbol) noexcept
 
 cdef inline bint has_roles(const Terminal* terminal, int roles) noexcept nogil:
     return terminal.roles & roles == roles
+
+
+cdef inline bint is_among(vector[int]* sorted_tokens, int token) noexcept nogil:
+    return binary_search(sorted_tokens.begin(), sorted_tokens.end(), token)

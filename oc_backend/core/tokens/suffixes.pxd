@@ -15,6 +15,7 @@ cdef struct Suffixes:
     const uint16_t* symbols
     const int* starts  # of the suffixes that begin with a chunk, sorted by their symbols
     int count
+    int longest_chunk  # in bytes
 
 
 @cython.final

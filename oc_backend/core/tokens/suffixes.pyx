@@ -105,11 +105,13 @@ cdef class SuffixIndex:
         """`chunks` are strings, or one string whose characters are the chunks."""
         cdef bint by_char = isinstance(chunks, str), starts
         cdef vector[uint8_t] data
-        cdef int first
+        cdef int first, longest = 4  # a character's most
         cdef size_t i
         for chunk in (chunks,) if by_char else chunks:
             data.clear()
             spell(chunk, False, &data)
+            if not by_char:
+                longest = max(longest, <int>data.size())
             for i in range(data.size()):
                 starts = not is_continuation(data[i]) if by_char else i == 0
                 self.symbols.push_back(data[i] | (STARTS_CHUNK if starts else 0))
@@ -117,7 +119,7 @@ cdef class SuffixIndex:
         self.starts.resize(self.symbols.size())
         with nogil:
             sort_suffixes[uint16_t](self.symbols.data(), self.symbols.size(), TEXT_END + 1, self.starts.data())
-        self.suffixes = Suffixes(self.symbols.data(), self.starts.data(), self.starts.size())
+        self.suffixes = Suffixes(self.symbols.data(), self.starts.data(), self.starts.size(), longest)
         first = first_suffix_from(&self.suffixes, 0, self.suffixes.count, 0, STARTS_CHUNK)
         self.suffixes.count = first_suffix_from(&self.suffixes, first, self.suffixes.count, 0, TEXT_END) - first
         self.suffixes.starts += first

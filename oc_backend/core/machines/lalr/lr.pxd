@@ -16,6 +16,8 @@ cdef struct Cell:
     int end_move
     int first_reduction
     int end_reduction
+    int first_item
+    int end_item
     int state  # one of its network states, for messages
 
 
@@ -25,6 +27,7 @@ cdef class Automaton:
     cdef vector[Cell] cells
     cdef vector[Edge] moves
     cdef vector[Reduction] reductions
+    cdef vector[Reduction] items  # the cells' kernels: each a state, and the symbols read since its rule began
     cdef vector[int] entries  # for each join, its cell; -1 for other states
     cdef long work  # what is left of the certificate's budget
 

@@ -84,6 +84,13 @@ cdef class Builder:
         self.items.assign(kernel, kernel + length_of(&self.kernels, number))
         item = self.items.back()
         cell.state = item if item >= 0 else sequence_of(&self.reductions, ~item)[0]
+        cell.first_item = self.automaton.items.size()
+        for item in self.items:
+            if item >= 0:
+                self.automaton.items.push_back(Reduction(item, self.depths[item]))
+            else:
+                self.automaton.items.push_back((<Reduction*>sequence_of(&self.reductions, ~item))[0])
+        cell.end_item = self.automaton.items.size()
         self.steps.clear()
         while not self.items.empty():
             item = self.items.back()

@@ -10,8 +10,8 @@ from libcpp.vector cimport vector
 from oc_backend.core.machines.frames cimport EMPTY_FRAME
 from oc_backend.core.machines.lalr.conflicts cimport find_conflict
 from oc_backend.core.machines.lalr.lr cimport Automaton, Cell, Reduction, build_automaton
-from oc_backend.core.machines.machine cimport Machine, Position, Start
-from oc_backend.core.network.network cimport ACCEPTED, Network
+from oc_backend.core.machines.machine cimport Item, Machine, Position, Start
+from oc_backend.core.network.network cimport ACCEPTED, Edge, Network
 from oc_backend.support.bytesets cimport add_bytes
 from oc_backend.support.interner cimport Interner, intern, interner_bytes, sequence_of
 
@@ -124,10 +124,29 @@ cdef class Lalr(Machine):
         cdef int cell = self.automaton.go(self.top_of(source.position).cell, terminal)
         return self.open(self.push(Top(source.position, cell, self.frames.after(terminal, source.frame))))
 
+    cdef int add_items(self, Top top, int stack, vector[Item]* items) except -1 nogil:
+        """An item's link is the stack on which its rule began. `stack` is as for `reduce`."""
+        cdef Cell cell = self.automaton.cells[top.cell]
+        cdef int i, base, _
+        for i in range(cell.first_item, cell.end_item):
+            base = top.below if self.automaton.items[i].length else stack
+            for _ in range(self.automaton.items[i].length - 1):
+                base = self.top_of(base).below
+            items.push_back(Item(self.automaton.items[i].target, top.frame, base))
+        return 0
+
+    cdef int list_items(self, int position, vector[Item]* items) except -1 nogil:
+        return self.add_items(self.top_of(position), position, items)
+
+    cdef int list_returns(self, Item ended, vector[Item]* items) except -1 nogil:
+        cdef Top base = self.top_of(ended.link)
+        return self.add_items(Top(ended.link, self.automaton.after(base.cell, ended.state), base.frame), -1, items)
+
     cdef size_t nbytes(self) noexcept nogil:
         return (
             Machine.nbytes(self) + interner_bytes(&self.stacks) + sizeof(Cell) * self.automaton.cells.capacity()
-            + 8 * self.automaton.moves.capacity() + 4 * self.automaton.entries.capacity()
+            + sizeof(Edge) * self.automaton.moves.capacity() + sizeof(int) * self.automaton.entries.capacity()
+            + sizeof(Reduction) * self.automaton.items.capacity()
         )
 
 

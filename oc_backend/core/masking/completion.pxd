@@ -1,0 +1,8 @@
+from libcpp.vector cimport vector
+
+from oc_backend.core.endings.endings cimport Endings
+from oc_backend.core.masking.reader cimport Reader
+
+
+cdef int complete(Reader reader, Endings endings, int enough, vector[int]* tokens) except -1 nogil
+cdef int count_token(Reader reader, Endings endings) except -1 nogil

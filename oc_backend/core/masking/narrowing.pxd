@@ -1,0 +1,26 @@
+cimport cython
+from libc.stdint cimport uint32_t
+from libcpp.vector cimport vector
+
+from oc_backend.core.endings.endings cimport Endings
+from oc_backend.core.masking.planner cimport Planner
+from oc_backend.core.masking.reader cimport Reader
+from oc_backend.core.masking.recipes cimport Share
+
+
+@cython.final
+cdef class Narrower:
+    cdef Reader reader
+    cdef Planner planner
+    cdef Endings endings
+    cdef int words  # in a row
+    # The mask being narrowed.
+    cdef const uint32_t* wide
+    cdef uint32_t* row
+    cdef int room  # tokens for the ending after this one, without the stop token; UNBOUNDED for token limits alone
+    cdef int trials  # how many more tokens may be judged by finding their endings
+    cdef vector[uint32_t] judged  # a row of the tokens that some piece has spoken for
+    cdef vector[Share] shares
+    cdef vector[uint32_t] ids
+
+    cdef int narrow(self, const uint32_t* wide, int room, uint32_t* row) except -1 nogil

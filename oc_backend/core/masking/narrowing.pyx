@@ -1,0 +1,200 @@
+"""Narrows a mask to the tokens after which an ending is known to fit.
+
+Tokens are judged in groups that lead to one thread: a recipe's shares, split by the state that they leave a pattern in.
+The structure's estimate decides for a group, unless a stateful rule or a longest match could lengthen its ending. Then
+real endings are found: for each token of a small group, and for one of a large group, with a margin for the others.
+
+The caller holds `Program.lock`, which is let go whenever a table must be built.
+"""
+
+cimport cython
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from oc_backend.core.endings.spelling cimport flags_for
+from oc_backend.core.endings.symbols cimport FREE_KEY_TOKENS, OPENS_RULED
+from oc_backend.core.lexer.outcomes cimport Outcomes, OutcomesKey
+from oc_backend.core.machines.machine cimport shift
+from oc_backend.core.machines.threads cimport Thread
+from oc_backend.core.masking.completion cimport complete, count_token
+from oc_backend.core.masking.reader cimport begin_step, is_at_risk, save, terminal_of, unwind
+from oc_backend.core.network.network cimport Terminal
+from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, has_bit, set_bit
+from oc_backend.support.integers cimport UNBOUNDED, lowest_bit
+
+cdef enum:
+    SMALL_GROUP = 48
+    MOST_TRIALS = 2000  # for one mask; the tokens that are left then count as not fitting
+    # Another token's text can collide with a later value, which then takes another character or two...
+    MARGIN = 4
+    ECHO_MARGIN = 2  # ...and it is written again in each echo.
+
+
+cdef int fits_by_trial(Narrower self, int token, int room) except -1 nogil:
+    """Read the token, and look for a real ending."""
+    cdef size_t count = self.reader.saved.size()
+    cdef bint fitting = False
+    if not self.trials:
+        return False
+    self.trials -= 1
+    begin_step(self.reader)
+    save(self.reader)
+    if self.planner.read(token) and count_token(self.reader, self.endings):
+        fitting = room == UNBOUNDED or complete(self.reader, self.endings, room, NULL) <= room
+    unwind(self.reader, count)
+    return fitting
+
+
+cdef int list_open(Narrower self, const Part* group, const uint32_t* within) except -1 nogil:
+    """Put into `ids` the group's tokens that the wide mask has and the row lacks, up to one more than a small group."""
+    cdef uint32_t token, bits
+    cdef int i
+    self.ids.clear()
+    for i in range(self.words if group.dense else group.count):
+        if self.ids.size() > SMALL_GROUP:
+            break
+        if group.dense:
+            bits = group.data[i] & self.wide[i] & ~self.row[i] & (within[i] if within else ~0U)
+            while bits:
+                self.ids.push_back(32 * i + lowest_bit(bits))
+                bits &= bits - 1
+        else:
+            token = group.data[i]
+            if has_bit(self.wide, token) and not has_bit(self.row, token) and (not within or has_bit(within, token)):
+                self.ids.push_back(token)
+    return 0
+
+
+cdef void allow(Narrower self, const Part* group, const uint32_t* within) noexcept nogil:
+    cdef int i
+    if not within:
+        add_part(self.row, group, self.words)
+    elif group.dense:
+        for i in range(self.words):
+            self.row[i] |= group.data[i] & within[i]
+    else:
+        for i in range(group.count):
+            if has_bit(within, group.data[i]):
+                set_bit(self.row, group.data[i])
+
+
+cdef inline bint is_unsure(Narrower self, const Share* share, int flags) noexcept nogil:
+    return share.at_risk or flags & OPENS_RULED or self.endings.has_longest
+
+
+cdef int judge(
+    Narrower self, const Share* share, const Thread* after, const Part* group, const uint32_t* within
+) except -1 nogil:
+    """Allow the tokens of a group, as far as they are `within` a row, if an ending fits after the thread that they lead
+    to.
+    """
+    cdef int most = terminal_of(self.reader, after.start).most_tokens, flags = 0, margin
+    cdef uint32_t token
+    if most and after.depth + 1 + self.endings.tokens_within(after.state, after.low) > most:
+        return 0
+    if self.room != UNBOUNDED:
+        if self.endings.estimate(after, self.room, &flags, NULL) > self.room:
+            return 0
+        if is_unsure(self, share, flags):
+            list_open(self, group, within)
+            margin = MARGIN + ECHO_MARGIN * self.reader.network.dictated
+            if self.ids.size() <= SMALL_GROUP or not fits_by_trial(self, self.ids.back(), self.room - margin):
+                for token in self.ids:
+                    if fits_by_trial(self, token, self.room):
+                        set_bit(self.row, token)
+                return 0
+    allow(self, group, within)
+    return 0
+
+
+cdef int fits_whole(Narrower self, const Share* share) except -1 nogil:
+    """Whether an ending fits wherever in its pattern a token stops."""
+    cdef int terminal = self.reader.machine.starts[share.thread.start].terminal, flags = 0, spare
+    cdef const Terminal* entry = &self.reader.network.terminals[terminal]
+    cdef int64_t rest = self.endings.rests[terminal]
+    if entry.most_tokens and (share.thread.depth + 1 + rest > entry.most_tokens or not self.endings.speller.spells_all):
+        return False
+    if self.room == UNBOUNDED:
+        return True
+    if not self.endings.speller.spells_all or rest + FREE_KEY_TOKENS > self.room:
+        return False
+    spare = self.room - rest - FREE_KEY_TOKENS
+    if self.endings.tokens_after(shift(self.reader.machine, share.thread.start), spare, &flags) > spare:
+        return False
+    return not is_unsure(self, share, flags | flags_for(self.reader.network.tables.lexicon, entry))
+
+
+cdef int judge_pattern(Narrower self, const Share* share) except -1 nogil:
+    cdef OutcomesKey key = OutcomesKey(share.thread.state, share.node, share.thread.low)
+    cdef const uint32_t* within = NULL
+    cdef const Outcomes* outcomes
+    cdef vector[uint32_t] row
+    cdef Thread after = share.thread
+    cdef int i
+    if fits_whole(self, share):
+        allow(self, &share.tokens, NULL)
+        return 0
+    outcomes = self.reader.network.tables.outcomes(key, &self.reader.program.lock)
+    if share.thread.high != UNBOUNDED:
+        row.resize(self.words)
+        add_part(row.data(), &share.tokens, self.words)
+        within = row.data()
+    for i in range(outcomes.count):
+        after.state, after.low = outcomes.each[i].state, outcomes.each[i].least
+        judge(self, share, &after, &outcomes.each[i].tokens, within)
+    return 0
+
+
+cdef int judge_others(Narrower self) except -1 nogil:
+    """The tokens that no share spoke for: stop and special tokens, and those that only the reader could find."""
+    cdef uint32_t bits, token
+    cdef int i
+    for i in range(self.words):
+        bits = self.wide[i] & ~self.judged[i] & ~self.row[i]
+        while bits:
+            token, bits = 32 * i + lowest_bit(bits), bits & (bits - 1)
+            if self.planner.is_stop(token) or fits_by_trial(self, token, self.room):
+                set_bit(self.row, token)
+    return 0
+
+
+@cython.final
+cdef class Narrower:
+    def __cinit__(self, Planner planner not None, Endings endings not None):
+        self.reader, self.planner, self.endings, self.words = planner.reader, planner, endings, planner.tokens.words
+
+    cdef int narrow(self, const uint32_t* wide, int room, uint32_t* row) except -1 nogil:
+        cdef Thread thread
+        cdef Share share
+        cdef uint32_t token
+        cdef size_t i
+        self.wide, self.row, self.room, self.trials = wide, row, room, MOST_TRIALS
+        memset(row, 0, self.words * sizeof(uint32_t))
+        self.judged.assign(self.words, 0)
+        self.shares.clear()
+        for i in range(self.reader.first, self.reader.threads.size() if room >= 0 else 0):
+            thread = self.reader.threads[i]
+            self.reader.program.recipes.list_shares(&thread, is_at_risk(self.reader), &self.shares)
+        for share in self.shares:
+            if not share.tokens.count:  # one token of words or of a substring
+                token = share.token
+                share.tokens = Part(&token, 1, False)
+            add_part(self.judged.data(), &share.tokens, self.words)
+            if share.thread.state:
+                judge_pattern(self, &share)
+            else:
+                judge(self, &share, &share.thread, &share.tokens, NULL)
+        # Tables take these for text, which says nothing of where they really lead.
+        forget_tokens(self, &self.planner.stops)
+        forget_tokens(self, &self.reader.network.reserved)
+        judge_others(self)
+        for i in range(<size_t>self.words):
+            row[i] &= wide[i]
+        return 0
+
+
+cdef void forget_tokens(Narrower self, const vector[int]* tokens) noexcept nogil:
+    cdef size_t i
+    for i in range(tokens.size()):
+        clear_bit(self.row, tokens[0][i])
+        clear_bit(self.judged.data(), tokens[0][i])
