@@ -142,6 +142,12 @@ def test_a_special_token_that_the_grammar_spells(model):
     assert guide.draft(8) == [*model.encode("go"), 1, *model.encode("home")]
 
 
+def test_drafts_keep_within_a_budget(compiler):
+    constraint = compiler.choice(["a long answer", "a lot"])
+    assert bytes(constraint.guide().draft(20)) == b"a long answer"
+    assert bytes(constraint.guide(budget=8).draft(20)) == b"a lo"
+
+
 def test_lookup_needs_no_constraint(model):
     lookup = Lookup(model.compiler._generations.tokens)
     lookup.extend([-5, 1 << 30, *model.encode("The quick brown fox jumps over the lazy dog. Again: The quick brown")])

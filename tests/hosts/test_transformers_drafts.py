@@ -73,3 +73,18 @@ def test_drafts_do_not_pass_the_token_limit():
     with pytest.raises(oc.TruncatedError) as caught:
         oc.Generator(toy()[0], {"const": "abcabcabc"})("a", max_new_tokens=4)
     assert caught.value.text == '"abc'
+
+
+@pytest.mark.parametrize("settings", [{}, {"drafts": 0}, {"do_sample": True}, {"num_beams": 2}], ids=str)
+def test_finish_ends_in_time_and_says_when_it_hurried(settings):
+    runtime, schema = toy()[0], {"type": "array", "items": {"enum": ["abcabc", "abcabb"]}, "maxItems": 3}
+    settings = settings | {"sequence_bias": {(LETTERS.index("]"),): -50.0}}  # Left alone, it writes three items.
+    with pytest.raises(oc.TruncatedError):
+        oc.Generator(runtime, schema)("a", max_new_tokens=15, **settings)
+    generator = oc.Generator(runtime, schema, finish=True)
+    for answer in [generator("a", 15, **settings), *generator(["b", "cab"], 15, **settings)]:
+        assert answer.hurried and answer.value in (["abcabc"], ["abcabb"])
+    value, hurried = generator("a", 200, **settings)
+    assert len(value) == 3 and not hurried
+    with pytest.raises(oc.LimitError):
+        generator("a", 2, **settings)

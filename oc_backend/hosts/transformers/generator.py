@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -35,13 +35,37 @@ def from_transformers(model: Any, tokenizer: Any, **settings: Any) -> Runtime:
     return Runtime(model, tokenizer, vocabulary, Compiler(vocabulary, **{**SERVED, **settings}))
 
 
+class Answer(NamedTuple):
+    """What a `Generator` with `finish=True` returns. A value that was `hurried` is valid, but may be cut short."""
+
+    value: Any
+    hurried: bool
+
+
+class _Output(NamedTuple):
+    text: str
+    is_complete: bool  # it has ended, or could only end now
+    hurried: bool
+
+
 class Generator:
-    """Call it with a prompt or a chat for one value, or with a list of them for a list of values."""
+    """Call it with a prompt or a chat for one value, or with a list of them for a list of values.
+
+    With `finish`, every output ends validly within `max_new_tokens`, and each value comes in an `Answer`.
+    """
 
     def __init__(
-        self, runtime: Runtime, schema: Any, extensions: Any = None, imports: Any = None, **options: Any
+        self,
+        runtime: Runtime,
+        schema: Any,
+        extensions: Any = None,
+        imports: Any = None,
+        *,
+        finish: bool = False,
+        **options: Any,
     ) -> None:
         self.runtime = runtime
+        self.finish = finish
         self.constraint = runtime.compiler.json_schema(schema, extensions, imports, **options)
         self._parse: Any = json.loads
         if not isinstance(schema, str | bytes | dict | bool):
@@ -58,12 +82,20 @@ class Generator:
             raise ValueError(f"drafts must be 0 or more, not {drafts}")
         single = isinstance(prompts, str) or (len(prompts) > 0 and isinstance(prompts[0], dict))
         rows = [self._encode(prompt) for prompt in ([prompts] if single else prompts)]
-        outputs = [self._read(row) for row in self._generate(rows, max_new_tokens, drafts, settings)] if rows else []
-        values = [self._parse(text) if complete else None for text, complete in outputs]
-        for index, (text, complete) in enumerate(outputs):
-            if not complete:
-                raise TruncatedError(text, index, values)
+        generated = self._generate(rows, max_new_tokens, drafts, settings) if rows else []
+        outputs = [self._read(tokens, max_new_tokens) for tokens in generated]
+        values = [self._value(output) if output.is_complete else None for output in outputs]
+        for index, output in enumerate(outputs):
+            if not output.is_complete:
+                raise TruncatedError(output.text, index, values)
         return values[0] if single and len(values) == 1 else values
+
+    def _budget(self, max_new_tokens: int) -> int | None:
+        return max_new_tokens if self.finish else None
+
+    def _value(self, output: _Output) -> Any:
+        value = self._parse(output.text)
+        return Answer(value, output.hurried) if self.finish else value
 
     def _encode(self, prompt: Any) -> list[int]:
         tokenizer = self.runtime.tokenizer
@@ -77,26 +109,26 @@ class Generator:
         self, rows: list[list[int]], max_new_tokens: int, drafts: int, settings: dict[str, Any]
     ) -> list[list[int]]:
         model, stops = self.runtime.model, list(self.runtime.vocabulary.eos_ids)
-        width = max(map(len, rows))
+        budget, width = self._budget(max_new_tokens), max(map(len, rows))
         padded = torch.tensor([[stops[0]] * (width - len(row)) + row for row in rows], device=model.device)
         attended = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in rows], device=model.device)
         if drafts and len(rows) == 1 and can_verify(model, settings):
-            guide = self.constraint.guide(context=rows[0])
+            guide = self.constraint.guide(budget=budget, context=rows[0])
             model = with_candidates(model, Candidates(guide, width, max_new_tokens, drafts))
             settings = {**settings, "prompt_lookup_num_tokens": drafts}
-        processors = [*settings.pop("logits_processor", ()), LogitsProcessor(self.constraint)]
+        processors = [*settings.pop("logits_processor", ()), LogitsProcessor(self.constraint, budget=budget)]
         settings = {"eos_token_id": stops, "pad_token_id": stops[0], **settings, "return_dict_in_generate": False}
         output = model.generate(
             padded, attention_mask=attended, max_new_tokens=max_new_tokens, logits_processor=processors, **settings
         )
         return output[:, 1 if model.config.is_encoder_decoder else width :].tolist()  # type: ignore[no-any-return]
 
-    def _read(self, tokens: list[int]) -> tuple[str, bool]:
-        """The row's text, and whether it has ended or could only end now."""
-        guide, vocabulary, text = self.constraint.guide(), self.runtime.vocabulary, b""
+    def _read(self, tokens: list[int], max_new_tokens: int) -> _Output:
+        guide = self.constraint.guide(budget=self._budget(max_new_tokens))
+        vocabulary, text = self.runtime.vocabulary, b""
         for token in tokens:
             if not guide.advance(token) or guide.is_finished():
                 break
             text += vocabulary.tokens[token]
         complete = guide.is_finished() or set(guide.allowed_tokens().tolist()) == set(vocabulary.eos_ids)
-        return text.decode(errors="replace"), complete and guide.error is None
+        return _Output(text.decode(errors="replace"), complete and guide.error is None, guide.hurried)

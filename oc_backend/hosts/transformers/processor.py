@@ -19,10 +19,15 @@ from oc_backend.core.api.guide import Guide
 
 
 class LogitsProcessor(transformers.LogitsProcessor):  # type: ignore[misc]
-    """Make one for each call of `generate`: it takes the first rows that it sees to be the prompts."""
+    """Make one for each call of `generate`: it takes the first rows that it sees to be the prompts.
 
-    def __init__(self, constraint: Constraint, stop_ids: Iterable[int] | None = None) -> None:
-        self._fresh = constraint.guide(stop_ids)
+    With a `budget`, every row ends validly within so many new tokens.
+    """
+
+    def __init__(
+        self, constraint: Constraint, stop_ids: Iterable[int] | None = None, budget: int | None = None
+    ) -> None:
+        self._fresh = constraint.guide(stop_ids, budget)
         self._stops = list(self._fresh.stop_ids)
         self._guides: list[Guide] = []
         self._prompt_length = -1
