@@ -8,7 +8,7 @@ a *guard*: NOTHING if the expression cannot be empty here, EMPTY if it simply ca
 """
 
 from libc.stdint cimport uint64_t
-from libcpp.algorithm cimport sort, unique
+from libcpp.algorithm cimport lower_bound, sort, unique
 from libcpp.unordered_map cimport unordered_map
 from libcpp.unordered_set cimport unordered_set
 from libcpp.utility cimport pair
@@ -29,8 +29,13 @@ from oc_backend.support.integers cimport UNBOUNDED, mix
 from oc_backend.errors import LimitError
 
 cdef enum:
-    MOST_WORK = 20_000_000  # for one node; a failure is never stored, so it repeats warm or cold
+    MOST_WORK = 1_500_000  # for one node, about 20 ms; a failure is never stored, so it repeats warm or cold
     MANY_WORDS = 4
+    MANY_MEMBERS = 64  # A larger union is indexed by first character.
+    FEW_CHARS = 4  # as the cases of a letter are
+    ANY_FIRST = -1  # as a first character: the member may start with many
+
+ctypedef pair[int, int] Entry  # a first character, and a member of a union that may start with it
 
 
 cdef struct Trial:
@@ -38,6 +43,7 @@ cdef struct Trial:
     int code
     int before  # the `Before` of its position
     int work  # spent on this node so far, over all characters
+    unordered_map[int, vector[Entry]]* indexes  # of the large unions met so far, each sorted
 
 
 # A code point where a set starts or has just stopped, and that set's *signature*: a hash of it. The XOR of the
@@ -101,6 +107,8 @@ cdef int consume(Expressions store, int node, Trial* trial) except -1 nogil:
         return consume_sequence(store, node, trial)
     if op == REPEAT:
         return consume_repeat(store, node, trial)
+    if op == EITHER and member_count(store, node) > MANY_MEMBERS:
+        return consume_indexed(store, node, trial)
     if op == EITHER or op == BOTH:
         for i in range(member_count(store, node)):
             if op == EITHER and plainly_refuses(store, member_of(store, node, i), trial.code):
@@ -121,6 +129,38 @@ cdef int consume(Expressions store, int node, Trial* trial) except -1 nogil:
         rest = progression_of(store, node)
         return store.progression(&rest) if take_character(&rest, trial.code) else NOTHING
     return NOTHING  # EMPTY and the assertions take no character.
+
+
+cdef int index_members(Expressions store, int union_, vector[Entry]* index) except -1 nogil:
+    cdef int member, first, i, j
+    cdef bint is_listed
+    for i in range(member_count(store, union_)):
+        member = member_of(store, union_, i)
+        first = first_factor(store, member)
+        is_listed = op_of(store, first) == CHARS and range_count(store, first) <= FEW_CHARS
+        for j in range(range_count(store, first) if is_listed else 0):
+            is_listed &= range_of(store, first, j).first == range_of(store, first, j).last
+        for j in range(range_count(store, first) if is_listed else 1):
+            index.push_back(Entry(range_of(store, first, j).first if is_listed else ANY_FIRST, member))
+    sort(index.begin(), index.end())
+    return 0
+
+
+cdef int consume_indexed(Expressions store, int union_, Trial* trial) except -1 nogil:
+    """Words in a script of thousands of characters would otherwise each be tried on every one of those."""
+    cdef vector[Entry]* index = &trial.indexes[0][union_]
+    cdef size_t base = store.stack.size(), at
+    cdef int[2] codes = [ANY_FIRST, trial.code]
+    cdef int code, left
+    if index.empty():
+        index_members(store, union_, index)
+    for code in codes:
+        at = lower_bound(index.begin(), index.end(), Entry(code, NOTHING)) - index.begin()
+        while at < index.size() and index[0][at].first == code:
+            left = consume(store, index[0][at].second, trial)
+            store.stack.push_back(left)
+            at += 1
+    return store.gather(EITHER, base)
 
 
 cdef int consume_whole(Expressions store, int node, Trial* trial) except -1 nogil:
@@ -283,7 +323,8 @@ cdef Facts* derive(Expressions store, int node) except NULL nogil:
     cdef vector[Cut] cuts
     cdef unordered_map[uint64_t, int] targets  # by signature
     cdef vector[Move] moves
-    cdef Trial trial = Trial(code=0, before=ANYWHERE, work=0)
+    cdef unordered_map[int, vector[Entry]] indexes
+    cdef Trial trial = Trial(code=0, before=ANYWHERE, work=0, indexes=&indexes)
     cdef Move move
     cdef uint64_t signature = 0
     cdef size_t i
@@ -314,7 +355,8 @@ cdef Facts* derive(Expressions store, int node) except NULL nogil:
 cdef int heeds_what_follows(Expressions store, int node) except -1 nogil:
     """Whether a text that ends at this node could match or not by what comes after it."""
     cdef vector[Cut] cuts
-    cdef Trial trial = Trial(code=0, before=ANYWHERE, work=0)
+    cdef unordered_map[int, vector[Entry]] indexes
+    cdef Trial trial = Trial(code=0, before=ANYWHERE, work=0, indexes=&indexes)
     cdef int at_the_end = EMPTY if store.facts[node].nullable else NOTHING
     cdef size_t i
     if not store.facts[node].looks_ahead:

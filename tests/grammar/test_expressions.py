@@ -88,3 +88,10 @@ def test_masks_of_counts_longer_than_any_token(seeds):
         shape = rng.choice(["([ab]%s ?)%s b%s", " *[a-z]%s( a%s)%s", "(a%s|[ab]%sb) %s", "[ab]*a[ab]%s( b%s)%s"])
         constraint = compiler.regex(shape % tuple(counts))
         compare([constraint], ByBytes(constraint), vocabulary, rng, steps=25)
+
+
+def test_words_with_thousands_of_first_characters():
+    words = [chr(0x4E00 + number) + chr(0x4E00 + number * 7 % 100) for number in range(6000)]
+    expression = parse(f"(?:{'|'.join(words)}|[a-z]+|(?i:ж)1)+", LIMITS)
+    assert languages.matches(expression, words[17] + "ab" + words[5999] + "Ж1", LIMITS)
+    assert not languages.matches(expression, words[17][0] + words[18][1], LIMITS)
