@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from oc_backend.errors import ConstraintError, MalformedError, UnsupportedError
 from oc_backend.frontends import json_text, regex
 from oc_backend.frontends.ebnf import tree
-from oc_backend.frontends.ebnf.tree import Applied, Call, Lexeme, Node, Rule, Rules, Task, Tokens
+from oc_backend.frontends.ebnf.tree import Applied, Call, Lexeme, Limited, Node, Rule, Rules, Task, Tokens
 from oc_backend.frontends.wiring import Wiring, brief
 from oc_backend.grammar import expr, languages
 from oc_backend.grammar.expr import UNBOUNDED, Expr
@@ -251,11 +251,18 @@ class Dialect(ABC):
                 where = self.source.where(at)
                 raise UnsupportedError("a mask cannot enforce this rule option", where, "Remove it", name[:40])
 
-    def within_max_chars(self, body: Node, options: dict[str, Any], at: int) -> Node:
-        if "max_chars" not in options:
-            return body
-        value = options["max_chars"]
+    def within_limits(self, body: Node, options: dict[str, Any], at: int) -> Node:
+        """The body under a rule's `max_chars` and `max_tokens`."""
+        if "max_chars" in options:
+            short = Lexeme(expr.repeat(expr.ANY_CHAR, 0, self.whole_number(options, "max_chars", at)))
+            body = Applied(expr.both, [body, short], "max_chars", self.source.where(at))
+        if "max_tokens" in options:
+            most_tokens = self.whole_number(options, "max_tokens", at)
+            body = Limited(body, most_tokens, self.source.where(at)) if most_tokens else tree.EMPTY
+        return body
+
+    def whole_number(self, options: dict[str, Any], name: str, at: int) -> int:
+        value = options[name]
         if not (isinstance(value, str) and value.isascii() and value.isdigit()):
-            raise self.source.malformed("max_chars takes a whole number", at)
-        short = Lexeme(expr.repeat(expr.ANY_CHAR, 0, self.count(value)))
-        return Applied(expr.both, [body, short], "max_chars", self.source.where(at))
+            raise self.source.malformed(f"{name} takes a whole number", at)
+        return self.count(value)

@@ -46,8 +46,12 @@ def draw(wiring: Wiring, rules: Rules, root: str) -> int:
                 if name not in symbols:
                     symbols[name] = new_rule(*rules[name])
                 return symbols[name]
-            case Apart(expression, longest):
-                return grammar.pattern(expression, roles=Role.LONGEST if longest else 0)
+            case Apart(expression, longest, most_tokens):
+                roles = Role.LONGEST if longest else 0
+                if most_tokens:
+                    pattern = terminals.Pattern(expression)
+                    return grammar.add(terminals.Terminal(pattern, roles, most_tokens=most_tokens))
+                return grammar.pattern(expression, roles=roles)
             case Substring(chunks):
                 return grammar.shared_terminal(terminals.Substring(chunks))
             case Spellings(words):

@@ -20,6 +20,7 @@ from oc_backend.frontends.ebnf.tree import (
     Choice,
     Dispatch,
     Lexeme,
+    Limited,
     Node,
     Repeat,
     Rule,
@@ -105,6 +106,8 @@ class Folder:
                 (node,) = yield self.each([node.body if self.as_text else _with_pad(node)])
             elif type(node) is Applied:
                 node = self.applied(node, (yield self.text_folder.each(node.parts)))
+            elif type(node) is Limited:
+                node = _limited(node, (yield self.text_folder.each([node.part]))[0])
             elif type(node) is Dispatch:
                 yield self.each([call for _, call in node.rules])
             elif self.as_text:
@@ -139,19 +142,25 @@ class Folder:
         if type(node) is Substring and len(node.chunks) <= _MOST_CHUNKS:
             self.wiring.spend(len(node.chunks))
             return Lexeme(substrings(node.chunks))
-        return Lexeme(node.expression) if type(node) is Apart and not node.longest else node
+        return Lexeme(node.expression) if type(node) is Apart and not (node.longest or node.most_tokens) else node
 
 
 def not_regular(operator: str, where: str) -> UnsupportedError:
-    detail = "it needs a regular part of moderate size, with no recursion, tokens or JSON"
+    detail = "it needs a regular part of moderate size, with no recursion, tokens, JSON or inner max_tokens"
     return UnsupportedError(detail, where, keyword=operator)
+
+
+def _limited(node: Limited, part: Node) -> Apart:
+    if type(part) is not Lexeme:
+        raise not_regular("max_tokens", node.where)
+    return Apart(part.expression, most_tokens=node.most_tokens)
 
 
 def _with_pad(terminal: Terminal) -> Node:
     """The pad starts the terminal's own lexeme where it can, since tokens begin with their space."""
     pad = tree.EMPTY if terminal.pad == expr.EMPTY else Lexeme(terminal.pad)
-    if terminal.expression is None or not terminal.longest:
+    if terminal.expression is None or not (terminal.longest or terminal.most_tokens):
         return tree.chain([pad, terminal.body])
-    if terminal.overlaps_pad:
-        return tree.chain([pad, Apart(terminal.expression, longest=True)])
+    if terminal.overlaps_pad or terminal.most_tokens:
+        return tree.chain([pad, Apart(terminal.expression, terminal.longest, terminal.most_tokens)])
     return Apart(expr.sequence(terminal.pad, terminal.expression), longest=True)

@@ -67,10 +67,10 @@ class Gbnf(Dialect):
         return "root"
 
     def with_options(self, body: Node, options: dict[str, Any], at: int) -> Node:
-        self.check_options(options, ("lazy", "max_chars"), at)
+        self.check_options(options, ("lazy", "max_chars", "max_tokens"), at)
         if "lazy" in options:
             body = Applied(tree.shortest, [body], "lazy", self.source.where(at))
-        return self.within_max_chars(body, options, at)
+        return self.within_limits(body, options, at)
 
     def options(self, text: str, start: int) -> dict[str, Any]:
         options = {}

@@ -56,10 +56,20 @@ class Lexeme(Node):
 
 @dataclass(slots=True)
 class Apart(Node):
-    """A lexeme that is joined to no other: it is costly, and its tables should serve every place that uses it."""
+    """A lexeme that is joined to no other: its ends matter, or it is costly and its tables should serve each use."""
 
     expression: Expr
     longest: bool = False  # or else it may not end before a character that it could take
+    most_tokens: int = 0  # or else it must end within so many tokens
+
+
+@dataclass(slots=True)
+class Limited(Node):
+    """A part under `max_tokens`, which is folded into an `Apart`."""
+
+    part: Node
+    most_tokens: int
+    where: str
 
 
 @dataclass(slots=True)
@@ -151,6 +161,10 @@ class Terminal(Node):
     pad: Expr = expr.EMPTY  # the ignored text that may come before it
     longest: bool = False
     overlaps_pad: bool = False  # some character could be its first, or part of the pad
+
+    @property
+    def most_tokens(self) -> int:
+        return self.body.most_tokens if type(self.body) is Apart else 0
 
 
 class Rule(NamedTuple):
@@ -251,7 +265,7 @@ def children(node: Node) -> Sequence[Node]:
         return ()
     if isinstance(node, (Chain, Choice, Applied)):
         return node.parts
-    if type(node) is Repeat:
+    if isinstance(node, (Repeat, Limited)):
         return [node.part]
     if type(node) is Terminal:
         return [node.body]

@@ -49,6 +49,11 @@ list::_: "a" list::incr([0:2]) %if lt([0:2], 2)
         ('start: ~/.*a.*/ "a"', ["ba"], ["aa"]),
         (r'start: /"[^\n]*(?<!\\)"/ "!"', ['"a"!'], ['"a\\"!']),
         ('start: S "!"\nS: %regex {"substring_words": "naïve, ça va"} & /.+/', ["naïve,!", " ça!"], ["!", "na!"]),
+        (
+            'start: head "1" | big\nhead[lazy]: PROSE "!"\nbig: /[a-z]+/~70\n%ignore " "' + PROSE,
+            ["a " * 69 + "a"],
+            ["a" * 70],
+        ),
         (COUNTS, ["a.", "aacab.", "bda.", "baca."], [".", "aaa.", "bba.", "ac."]),
     ],
 )
@@ -75,7 +80,10 @@ def test_struct_tags(compiler, grammar):
         ("start: /(?a:\\b)a/", "cannot look at the text around it"),
         ("start: /a\\b-/", "ASCII word boundaries"),
         ("start: /a/l", "unknown flag 'l'"),
-        ("start[max_tokens=3]: /a+/", "max_tokens"),
+        ('start[max_tokens=3]: "(" start? ")"', "max_tokens at line 1, column 1: it needs a regular part"),
+        ("start[max_tokens=3]: %json {}", "max_tokens at line 1"),
+        ("root[max_tokens=9] ::= x x\nx[max_tokens=3] ::= [a]+", "max_tokens at line 1.*inner max_tokens"),
+        ("start[max_tokens=1.5]: /a+/", "max_tokens takes a whole number"),
         ('start[lazy]: "(" start? ")"', "lazy at line 1"),
         ('start[stop="a", suffix="b"]: /.*/', "one stop or one suffix"),
         ('%declare X\nstart: "a"', "%declare"),

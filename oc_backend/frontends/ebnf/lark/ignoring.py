@@ -12,7 +12,7 @@ from typing import NamedTuple
 from oc_backend.errors import LimitError
 from oc_backend.frontends.ebnf import paths, tree
 from oc_backend.frontends.ebnf.folding import Folder, not_regular
-from oc_backend.frontends.ebnf.tree import Chain, Choice, Lexeme, Node, Repeat, Spellings, Substring, Terminal
+from oc_backend.frontends.ebnf.tree import Apart, Chain, Choice, Lexeme, Node, Repeat, Spellings, Substring, Terminal
 from oc_backend.frontends.regex import charsets
 from oc_backend.frontends.regex.charsets import Ranges
 from oc_backend.frontends.wiring import Wiring
@@ -108,7 +108,7 @@ class Ignoring:
             body = folder.text_folder.node(body)
         if word := tree.word_of(body):
             terminal.expression, terminal.pad = expr.text(word), self.pad(((ord(word[0]), ord(word[0])),))
-        elif type(body) is Lexeme:
+        elif isinstance(body, Lexeme | Apart):
             self.resolve_pattern(terminal, body.expression)
         elif terminal.lazy:
             raise not_regular("lazy", terminal.where)

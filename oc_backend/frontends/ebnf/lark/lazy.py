@@ -26,7 +26,7 @@ from oc_backend.grammar.expr import Expr
 from oc_backend.grammar.operands import looks_around
 
 _MOST_STATES = 300  # of a stretch whose last literal is split off
-_UNCUT_RIVAL = "a lazy terminal does not cut short a rival that is recursive or very large"
+_UNCUT_RIVAL = "a lazy terminal does not cut short a rival that is recursive, very large or under max_tokens"
 
 _Place: TypeAlias = State | None  # where a stretch has got to; None is its start, before anything is read
 _Arc: TypeAlias = tuple[_Place, Expr, State]
@@ -129,10 +129,11 @@ class _Settler:
         """What an edge reads, if it can be part of a stretch and is no way out of it."""
         label = edge.label
         if type(label) is Terminal and label.expression:
-            return None if label.lazy or self.keeps_spelling(label, edge.target) else _whole(label)
+            is_apart = label.lazy or label.most_tokens or self.keeps_spelling(label, edge.target)
+            return None if is_apart else _whole(label)
         if id(label) not in self.texts:
             is_lazy = type(label) is Call and label.name in self.graphs
-            folded = label if is_lazy else self.folder.text_folder.node(self.folder.node(label))
+            folded = label if is_lazy else self.folder.node(label)
             self.texts[id(label)] = label, folded.expression if type(folded) is Lexeme else None
         return self.texts[id(label)][1]
 
@@ -170,18 +171,31 @@ class _Settler:
                         pending.append(edge.target)
             ways_out.append((place, others))
         for place, others in ways_out:
+            rest = State(accepts=places[place].accepts)
             for label, target in others:
-                if terminal := _lazy(label):
+                if type(label) is Terminal and label.most_tokens:
+                    rest.edges.append(Edge(self.limited(label, places[place]), target))
+                    if place is not None:
+                        self.wiring.note(origin, _UNCUT_RIVAL)
+                elif terminal := _lazy(label):
                     stretch = self.stretch(start, arcs, place, _whole(terminal), expr.SOMETHING)
                     edges.append(Edge(self.with_spelling(stretch, terminal), target))
-                elif isinstance(label, Call | Repeat) and not self.starts_lazily(label):
-                    self.wiring.note(origin, _UNCUT_RIVAL)
-            rest = State([edge for edge in others if not _lazy(edge.label)], places[place].accepts)
+                else:
+                    rest.edges.append(Edge(label, target))
+                    if isinstance(label, Call | Repeat) and not self.starts_lazily(label):
+                        self.wiring.note(origin, _UNCUT_RIVAL)
             if place is None:
                 edges += rest.edges
             elif rest.edges or rest.accepts:
                 edges.append(Edge(Apart(self.stretch(start, arcs, place, None, expr.ANYTHING)), rest))
         return edges
+
+    def limited(self, terminal: Terminal, start: State) -> Node:
+        """A terminal under `max_tokens` is a stretch of its own, since its tokens are counted."""
+        if start not in self.lazy_at:
+            return terminal
+        beyond = expr.SOMETHING if terminal.lazy else expr.ANYTHING
+        return Apart(self.stretch(start, [], None, _whole(terminal), beyond), most_tokens=terminal.most_tokens)
 
     def is_contested(self, text: Expr, first_chars: list[tuple[int, int]]) -> bool:
         text = expr.sealed(text)

@@ -16,6 +16,7 @@ from oc_backend.frontends.ebnf.lark.ignoring import nonempty
 from oc_backend.frontends.ebnf.tree import (
     EMPTY,
     NOTHING,
+    Apart,
     Call,
     Chain,
     Choice,
@@ -216,5 +217,6 @@ class Opening:
             self.bare[terminal] = bare = replace(terminal, pad=expr.EMPTY, nullable=False)
             if terminal.nullable and terminal.expression:
                 bare.expression = nonempty(terminal.expression)
-                bare.body = Lexeme(bare.expression, depth=1)
+                limited = Apart(bare.expression, most_tokens=terminal.most_tokens)
+                bare.body = limited if terminal.most_tokens else Lexeme(bare.expression, depth=1)
         return self.bare[terminal]

@@ -44,7 +44,8 @@ _ESCAPE = re.compile(r"\\(x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U00(?:0[0-9A-Fa-f]|10)
 _ESCAPES = dict(zip("nrtfb\"'\\/", "\n\r\t\f\b\"'\\/", strict=True))
 _GRAMMAR_NAME = re.compile(r"@([\w-]++)", re.ASCII)
 _CUTS_MATTER = re.compile(r"%ignore|[\[,][\s\\]*+(?:lazy|stop|suffix)\b")
-_ONE_TERMINAL = {"lazy", "suffix", "stop", "max_chars", "temperature"}  # A rule with one of these is read as that.
+# A rule with one of these options is read as one terminal.
+_ONE_TERMINAL = {"lazy", "suffix", "stop", "max_chars", "max_tokens", "temperature"}
 
 
 @dataclass
@@ -194,8 +195,8 @@ class Lark(Dialect):
         ending = ends[0] if ends else tree.EMPTY
         ends_in_token = type(body) is tree.Chain and type(body.parts[-1]) is Tokens  # No text can run past that.
         is_lazy = ending is not tree.EMPTY or ("lazy" in options and not ends_in_token)
-        body = self.within_max_chars(tree.chain([body, ending]), options, at)
-        if not is_lazy:
+        body = self.within_limits(tree.chain([body, ending]), options, at)
+        if not is_lazy or body is tree.EMPTY:
             return self.marked(body, at)
         if self.in_terminal:  # As a part of other terminals, it has no rivals.
             return Applied(tree.shortest, [body], "lazy", self.source.where(at))

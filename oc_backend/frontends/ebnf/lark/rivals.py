@@ -187,5 +187,5 @@ def _step(source: State, label: Node) -> State:
 def _key(label: Node) -> Hashable:
     """Equal for labels that read the same texts in the same way."""
     if type(label) is Terminal and label.expression and not label.stop:
-        return label.pad, label.expression, label.lazy, type(label.body) is tree.Spellings
+        return label.pad, label.expression, label.lazy, label.most_tokens, type(label.body) is tree.Spellings
     return label.name if type(label) is Call else id(label)
