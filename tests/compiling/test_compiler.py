@@ -77,7 +77,7 @@ def test_guides_outlive_evictions_on_several_threads():
 def test_a_long_output_leaves_full_tables_behind():
     vocabulary = vocabulary_of([f"{number:b}".encode() for number in range(2, 1024)] + [b"0", b"1"])
     compiler = oc.Compiler(vocabulary, limits=oc.Limits(table_bytes=1 << 20))
-    guide, rng, text = compiler.regex("[01]*1[01]{30}").guide(), random.Random(0), b""
+    guide, rng, text = compiler.regex("[01]*1" + "[01]" * 30).guide(), random.Random(0), b""
     for _ in range(150):
         token = int(rng.choice(guide.allowed_tokens()[1:]))
         text += vocabulary.tokens[token]

@@ -34,13 +34,14 @@ cdef enum:
     # It may explore so many states that no token has led to, and one more for every so many tokens found inside.
     FREE_STATES = 64
     TOKENS_PER_STATE = 100
+    MOST_LEAVERS = 40_000  # Past this, a table gives up on its exits.
     ALPHABET = 26
     SHORT_TOKEN = 12  # code points; few tokens have more
 
 cdef enum:  # A node of the trie is one unit of work.
-    STATE_WORK = 150  # and so much for each step of its derivative:
+    STATE_WORK = 100  # and so much for each step of its derivative:
     EFFORT_WORK = 2
-    LEAVER_WORK = 10
+    LEAVER_WORK = 20
 
 cdef uint64_t LETTERS = byte_class(c"a") | byte_class(c"z") | byte_class(c"A") | byte_class(c"Z")
 
@@ -125,6 +126,8 @@ cdef int leave(TableBuilder self, const Node* node) except -1 nogil:
     """The node's tokens are not inside, so each leaves the lexeme wherever it could have ended on the way."""
     cdef int i, depth
     for depth in self.ends:
+        if self.leaving.size() > MOST_LEAVERS:
+            break
         count_work(self, LEAVER_WORK * node.total)
         for i in range(node.total):
             self.leaving.push_back(Entry(node.entries[i].token, node.entries[i].length - depth))
@@ -361,8 +364,12 @@ cdef Node* remainder_trie(TableBuilder self) except NULL nogil:
 
 
 cdef int pack_exits(TableBuilder self) except -1 nogil:
+    """A count of -1 says that the exits are not known, so that the reader must find the tokens that leave."""
     cdef Table* table = self.table
     cdef int i
+    if self.leaving.size() > MOST_LEAVERS or (self.spaced and self.spaced.exit_count < 0):
+        table.exit_count, table.exit_need = -1, self.tokens.height
+        return 0
     if not self.leaving.empty():
         self.exits.push_back(remainder_trie(self))
     for i in range(self.spaced.exit_count if self.spaced else 0):

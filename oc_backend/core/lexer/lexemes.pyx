@@ -28,7 +28,7 @@ from oc_backend.grammar.programs cimport load_program
 from oc_backend.grammar.terminals cimport ANY_JSON, UTF8
 from oc_backend.support.arena cimport allocate, keep
 from oc_backend.support.bytesets cimport add_byte, fill_bytes
-from oc_backend.support.interner cimport intern, interner_bytes, length_of, sequence_of
+from oc_backend.support.interner cimport intern, interner_bytes
 from oc_backend.support.locks cimport RELAXED, RELEASE, acquire, assert_held, atomic_store, store_size
 
 # The short escapes of JSON, and what they stand for. `json.dumps` never writes the last.
@@ -42,6 +42,8 @@ cdef enum:
     LAST_CONTROL = 0x1F
     HEAD_INTS = 3  # in a StateKey, before its pieces
     MOVE_INTS = 3
+
+cdef uint64_t WIDE = sum({byte_class(lead) for lead in range(FIRST_LEAD, LAST_LEAD + 1)})
 
 
 cdef struct StateKey:
@@ -98,15 +100,15 @@ cdef uint64_t read_leads(
     Lexicon lexicon, int encoding, int node, const vector[Move]* moves, PatternState** targets
 ) except? 1 nogil:
     """Fill in the lead bytes. Returns the classes of those with a code point that does not loop back to the node."""
-    cdef bint any_wide = not moves.empty() and moves.back().last > LAST_ASCII
     cdef vector[Move] pieces
     cdef uint64_t leaves = 0
-    cdef Lead lead = Lead(0, 0, 0, 0)
+    cdef Lead lead
     cdef int byte
+    if moves.empty() or moves.back().last <= LAST_ASCII:
+        return WIDE
     for byte in range(FIRST_LEAD, LAST_LEAD + 1):
-        if any_wide:
-            lead = read_lead(byte)
-            clip(moves, lead.first, lead.last, lead.base, &pieces)
+        lead = read_lead(byte)
+        clip(moves, lead.first, lead.last, lead.base, &pieces)
         if pieces.size() != 1 or pieces[0].target != node or pieces[0].last - pieces[0].first != lead.last - lead.first:
             leaves |= byte_class(byte)
         aim(lexicon, targets + byte, IN_SEQUENCE, encoding, lead.need, &pieces)
@@ -139,10 +141,12 @@ cdef int read_char(
     cdef int i, byte, encoding = state.encoding
     cdef PatternState* target
     cdef uint64_t leaves
+    cdef bint may_loop = False
     for i in range(facts.move_count):
         move = facts.moves[i]
         if lexicon.expressions.facts[move.target].live:
             moves.push_back(move)
+            may_loop |= move.target == node
             if move.first <= LAST_ASCII:
                 target = lexicon.state(AT_CHAR, encoding, 0, &move.target, 1)
                 for byte in range(move.first, min(move.last, LAST_ASCII) + 1):
@@ -150,10 +154,11 @@ cdef int read_char(
     leaves = BROKEN | read_leads(lexicon, encoding, node, &moves, targets)
     if encoding != UTF8:
         read_quoted(lexicon, encoding, facts.nullable != 0, &moves, targets)
-    for byte in range(LAST_ASCII + 1):
-        if targets[byte] != state:
-            leaves |= byte_class(byte)
-    onward.loops = ~leaves
+    if may_loop:
+        for byte in range(LAST_ASCII + 1):
+            if targets[byte] != state:
+                leaves |= byte_class(byte)
+        onward.loops = ~leaves
     find_run(lexicon.expressions, node, &onward.run)
     if encoding != UTF8:
         for byte in b'\0\t\n\r"\\':

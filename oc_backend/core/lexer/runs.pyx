@@ -15,6 +15,7 @@ from oc_backend.support.integers cimport UNBOUNDED, count_bits, lowest_bit
 cdef enum:
     MOST_MEMBERS = 63  # of a union, that are looked at
     TELLING_LENGTH = 16  # Few tokens are longer, so a longer run is worth no more.
+    LEAST_ROOM = 2  # One of fewer than 2 ** 2 characters, such as a letter of a word, is no run to speak of.
     NEED_DEPTH = 2  # unions within unions that `needed_classes` looks into
 
 cdef uint64_t COMMON = byte_class(c"a") | byte_class(c"z") | byte_class(c" ")
@@ -100,6 +101,8 @@ cdef Run leading(Expressions store, int node) noexcept nogil:
     cdef int op = op_of(store, node), i
     if store.facts[node].opaque:
         return negated(store, node)
+    if op == CHARS and store.facts[node].room < LEAST_ROOM:
+        return best
     if op == REPEAT or op == CHARS:
         run = open_run(0, most_of(store, node) if op == REPEAT else 1, to_end=store.facts[node].shortest)
         node = body_of(store, node) if op == REPEAT else node

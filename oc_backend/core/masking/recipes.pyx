@@ -35,6 +35,9 @@ from oc_backend.support.locks cimport assert_held
 cdef enum:
     UNTRACKED_VISITS = 32  # Most recipes have fewer, and need not look out for visiting a place twice.
     MOST_WORK = 100_000  # A very ambiguous grammar needs more; the reader, which merges readings, then does better.
+    MOST_EXIT_WORK = 800_000  # likewise, of the tables that exits lead to
+    # Each set of an object's `patternProperties` that a key can match takes a table, so those are allowed more.
+    KEY_ALLOWANCE = 20
     VISIT_WORK = 20
     LOOKUP_WORK = 10
     NODE_WORK = 4
@@ -66,6 +69,8 @@ cdef cppclass Making:
     Interner visited
     vector[Share]* shares  # NULL unless they are asked for
     Bill bill
+    Bill key_bill  # for undeclared keys
+    size_t exit_work
     int visits
     size_t work
 
@@ -134,6 +139,20 @@ cdef Table* table_for(
     return self.tables.get(key, self.lock)
 
 
+cdef int charge_table(
+    Recipes self, Making* making, const Terminal* terminal, const Node* node, const Table* table
+) except -1 nogil:
+    if terminal.roles & UNDECLARED_KEY:
+        if not add_to_bill(&making.key_bill, table, KEY_ALLOWANCE * self.most_table_work):
+            self.machine.refuse("table_work")
+        return 0
+    if node != self.tables.tokens.root:
+        making.exit_work += table.work
+    if table.exit_count < 0 or making.exit_work > MOST_EXIT_WORK:
+        making.recipe.partial = True
+    return self.charge(&making.bill, table)
+
+
 cdef int add_table(
     Recipes self, Making* making, const Terminal* terminal, const Thread* thread, const Node* node, const Table* table,
     Caution caution,
@@ -141,7 +160,7 @@ cdef int add_table(
     cdef bint assumes_new = may_assume_new(terminal, caution)
     cdef Caution after = caution
     cdef int position, i
-    self.charge(&making.bill, table)
+    charge_table(self, making, terminal, node, table)
     making.work += LOOKUP_WORK
     add_share(making, thread, node, &table.inside, caution)
     add(making, &table.inside, not is_doubtful(terminal, caution))
@@ -262,7 +281,7 @@ cdef int walk_position(
             thread = begin_thread(terminal, start)
             add_share(making, &thread, node, &terminal.tokens, caution)
             add(making, &terminal.tokens, True)
-        elif share_bytes(&terminal.starts, onward):
+        elif share_bytes(&terminal.starts, onward) and (at_root or making.exit_work <= MOST_EXIT_WORK):
             thread, own = begin_thread(terminal, start), caution
             if caution.at_risk and terminal.first_check < terminal.end_check:
                 own.in_doubt = True
@@ -294,7 +313,8 @@ cdef int walk_thread(
     cdef const ByteSet* barred
     cdef int position
     memset(&making.recipe, 0, sizeof(Recipe))
-    making.visits = making.work = 0
+    making.visits = making.work = making.exit_work = 0
+    clear_bill(&making.key_bill)
     clear_bill(&making.bill)
     making.bill.tables.reserve(16)
     making.parts.reserve(16)
