@@ -48,12 +48,14 @@ def _parser() -> argparse.ArgumentParser:
     given.add_argument("--text-file", metavar="FILE", help="a file that holds it; one final line break is left out")
     given.add_argument("--tokens", metavar="IDS", help="its token ids, such as 1,2,3")
     check.add_argument("--finish", action="store_true", help="require a complete output, and not only a prefix")
-    tokens = check.add_mutually_exclusive_group()
-    tokens.add_argument("--tokenizer", metavar="MODEL", help="a model's name or folder")
-    tokens.add_argument("--vocabulary", metavar="FILE", help='JSON: {"tokens": [base64, ...], "eos_ids": [...]}')
     sample = add("sample", commands.sample, None)
     sample.add_argument("--count", type=int, default=5)
     sample.add_argument("--seed", type=int)
+    sample.add_argument("--budget", type=int, metavar="N", help="end within N tokens, the stop token included")
+    for command in (check, sample):
+        tokens = command.add_mutually_exclusive_group()
+        tokens.add_argument("--tokenizer", metavar="MODEL", help="a model's name or folder")
+        tokens.add_argument("--vocabulary", metavar="FILE", help='JSON: {"tokens": [base64, ...], "eos_ids": [...]}')
     add("capabilities", commands.capabilities)
     add("doctor", commands.doctor)
     return parser

@@ -111,11 +111,27 @@ def sample(arguments: Namespace) -> Answer:
     """Print random outputs that a constraint allows."""
     import random
 
-    from oc_backend.cli.sampling import draw
+    from oc_backend.cli.sampling import byte_vocabulary, draw, draw_tokens
 
-    constraint, rng = Loader(arguments).load(arguments.file), random.Random(arguments.seed)
-    texts = [draw(constraint, rng) for _ in range(arguments.count)]
-    return Answer(True, {"samples": texts}, [line for text in texts for line in text.split("\n")])
+    rng = random.Random(arguments.seed)
+    data: dict[str, Any] = {}
+    if arguments.budget is None:
+        if arguments.tokenizer or arguments.vocabulary:
+            raise MalformedError("--tokenizer and --vocabulary need --budget")
+        constraint = Loader(arguments).load(arguments.file)
+        texts = [draw(constraint, rng) for _ in range(arguments.count)]
+    else:
+        vocabulary = read_vocabulary(arguments) or byte_vocabulary()
+        constraint = Loader(arguments, vocabulary).load(arguments.file)
+        texts, hurried = [], []
+        for _ in range(arguments.count):
+            guide = constraint.guide(budget=arguments.budget)
+            texts.append(draw_tokens(guide, vocabulary, rng))
+            hurried.append(guide.hurried)
+        data["hurried"] = hurried
+        if any(hurried) and arguments.format == "text":
+            print(f"oc-backend: the budget hurried {sum(hurried)} of {len(texts)}", file=sys.stderr)
+    return Answer(True, {"samples": texts, **data}, [line for text in texts for line in text.split("\n")])
 
 
 def capabilities(arguments: Namespace) -> Answer:

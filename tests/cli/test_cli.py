@@ -143,6 +143,25 @@ def test_sample(run):
         jsonschema_rs.validate(schema, json.loads(text), validate_formats=True)
 
 
+def test_sample_within_a_budget(run):
+    def sample(budget, **more):
+        words = ("sample", "-", "--kind", "regex", "--seed", "1", "--budget", budget, "--format", "json")
+        return run(*words, given=b"a{3,9}b", **more)
+
+    tight, loose = sample("5"), sample("11")
+    assert (tight["samples"], tight["hurried"]) == (["aaab"] * 5, [True] * 5)
+    assert max(map(len, loose["samples"])) > 4 and loose["hurried"] == [False] * 5
+    assert sample("4", status=1)["error"]["cause"] == "limit"
+
+
+def test_sample_counts_the_tokens_of_a_vocabulary(run, tmp_path):
+    tokens = [base64.b64encode(token).decode() for token in (b"<eos>", b"aaa", b"a", b"b")]
+    (tmp_path / "v.json").write_text(json.dumps({"tokens": tokens, "eos_ids": [0]}))
+    words = ("sample", "-", "--kind", "regex", "--vocabulary", "v.json", "--count", "1")
+    assert run(*words, "--budget", "3", given=b"a{3,9}b") == "aaab\noc-backend: the budget hurried 1 of 1\n"
+    assert "need --budget" in run(*words, given=b"a", status=1)
+
+
 def test_capabilities_and_doctor(run):
     assert "unevaluatedItems" in run("capabilities")
     assert [engine["name"] for engine in run("doctor", "--format", "json")["engines"]] == ["vllm", "sglang"]
