@@ -13,6 +13,7 @@ from typing import NamedTuple
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
 from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Node
 from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS
+from oc_backend.frontends.json_schema.emit import listed
 from oc_backend.frontends.json_schema.emit.arrays import draw_array
 from oc_backend.frontends.json_schema.emit.drawing import Drawing, role_before
 from oc_backend.frontends.json_schema.emit.notes import NEVER_WRITTEN
@@ -64,6 +65,9 @@ class Lowering(Drawing):
         while self._undrawn:
             rule, array_plans, object_plans, compared = self._undrawn.pop()
             start, end = grammar.ends(rule)
+            # Markup has other punctuation, and side memory needs the frames of the values that it compares.
+            if len(array_plans) + len(object_plans) > listed.FEW and not (self.roles or compared):
+                array_plans, object_plans = listed.draw_listed(self, array_plans, object_plans, start, end)
             empty = set()
             for array in array_plans:
                 shape = array.shape
