@@ -16,10 +16,11 @@ SECTIONS = {
     "tools": "steps:tools",
     "vocabularies": "steps:vocabularies",
     "rules": "rules:run",
+    "budgets": "budgets:run",
     "batch": "batch:run",
     "kernel": "kernel:run",
-    "transformers": "processor:run",
-    "drafts": "passes:transformers",
+    "transformers": "hosts.processor:run",
+    "drafts": "hosts.passes:transformers",
     "memory": "resources:memory",
     "startup": "resources:startup",
     "growth": "scaling:growth",
@@ -28,12 +29,12 @@ SECTIONS = {
     "soak": "resources:soak",
 }
 IN_AN_ENGINE = {
-    "vllm": "engines:vllm",
-    "vllm-reasoning": "engines:vllm_reasoning",
-    "sglang": "engines:sglang",
-    "vllm-drafts": "passes:vllm",
-    "vllm-gaps": "gaps:vllm",
-    "sglang-gaps": "gaps:sglang",
+    "vllm": "hosts.engines:vllm",
+    "vllm-reasoning": "hosts.engines:vllm_reasoning",
+    "sglang": "hosts.engines:sglang",
+    "vllm-drafts": "hosts.passes:vllm",
+    "vllm-gaps": "hosts.gaps:vllm",
+    "sglang-gaps": "hosts.gaps:sglang",
 }
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 

@@ -20,7 +20,7 @@ import openai
 
 from benchmarks.measuring import table
 
-sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in ("tests", "tests/servers", "tools")]
+sys.path += [str(Path(__file__).resolve().parents[2] / folder) for folder in ("tests", "tests/servers", "tools")]
 clients, hostile, serve = map(import_module, ("clients", "hostile", "serve"))
 _PAUSE_SECONDS = 0.5
 _COSTLY = [hostile.nested_regex, hostile.many_any_ofs, hostile.overlapping_one_of, hostile.idle_cycle]

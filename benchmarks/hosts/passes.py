@@ -15,9 +15,9 @@ from tempfile import TemporaryFile
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from benchmarks import prompts
+from benchmarks.hosts import prompts
 from benchmarks.measuring import table
-from benchmarks.prompts import MODEL, MOST_TOKENS, Prompt
+from benchmarks.hosts.prompts import MODEL, MOST_TOKENS, Prompt
 
 PORT = 8310
 DRAFTS = 8
@@ -130,7 +130,7 @@ def _ask(prompt: Prompt) -> Counts:
 
 @contextmanager
 def _server(arguments: list[str]) -> Iterator[None]:
-    sys.path.append(str(Path(__file__).resolve().parent.parent / "tools"))
+    sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
     import serve
 
     with TemporaryFile() as log, serve.running("vllm", serve.command("vllm", MODEL, PORT, arguments), PORT, log):

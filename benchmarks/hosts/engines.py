@@ -117,7 +117,7 @@ def vllm_reasoning(settings: Namespace) -> str:
 
 
 def sglang(settings: Namespace) -> str:
-    sys.path.append(str(Path(__file__).resolve().parent.parent / "tools" / "cpu" / "sglang"))
+    sys.path.append(str(Path(__file__).resolve().parents[2] / "tools" / "cpu" / "sglang"))
     from sglang.srt.constrained.llguidance_backend import GuidanceBackend
     from sglang.srt.constrained.xgrammar_backend import XGrammarGrammarBackend
     from sglang.srt.sampling.grammar_mask import build_grammar_mask

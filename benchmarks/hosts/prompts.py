@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import math
 import tomllib
-from pathlib import Path
 from typing import Any, NamedTuple
+
+from benchmarks.cases import CORPUS
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MOST_TOKENS = 160
@@ -21,7 +22,7 @@ class Prompt(NamedTuple):
 def load(later: bool, most: int = 10) -> list[Prompt]:
     """One request for each schema, or for an even spread of them: its first, or a later one with another input."""
     prompts = []
-    for task in tomllib.loads((Path(__file__).parent / "corpus" / "prompts.toml").read_text()).values():
+    for task in tomllib.loads((CORPUS / "prompts.toml").read_text()).values():
         properties = json.loads(task["properties"])
         schema = {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
         chat = [{"role": "user", "content": f"{task['task']}\n\n{task['inputs'][later]}"}]

@@ -1,0 +1,1 @@
+"""Benchmarks through vLLM, SGLang and Transformers."""
