@@ -16,8 +16,8 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from benchmarks.hosts import prompts
-from benchmarks.measuring import table
 from benchmarks.hosts.prompts import MODEL, MOST_TOKENS, Prompt
+from benchmarks.measuring import table
 
 PORT = 8310
 DRAFTS = 8
