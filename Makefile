@@ -13,7 +13,7 @@ OTHER_PYTHONS = python3.12 python3.14
 DEV = $(ENVS)/dev/bin
 INSTALL = -m uv pip install --quiet --no-deps --no-build-isolation
 
-.PHONY: serve test test-install test-servers test-older-engines test-pythons test-sanitizers lint bench bench-engines fuzz fuzz-steps clean
+.PHONY: serve test test-install test-servers test-older-engines test-pythons test-sanitizers test-threads lint bench bench-engines fuzz fuzz-steps clean
 .PRECIOUS: $(ENVS)/%/ready
 
 $(ENVS)/%/ready: pyproject.toml tools/environment.py $(wildcard tools/cpu/vllm/*/*.py)
@@ -58,6 +58,9 @@ $(addprefix test-,$(OTHER_PYTHONS)): test-%: build-%
 test-sanitizers: $(ENVS)/dev/ready
 	$(DEV)/python tools/sanitize.py $(ARGS)
 
+test-threads: $(ENVS)/dev/ready
+	$(DEV)/python tools/sanitize.py --threads $(ARGS)
+
 # cython-lint looks for pycodestyle on the PATH.
 lint: build-dev
 	$(DEV)/ruff check .
@@ -70,8 +73,8 @@ bench: build-bench
 	$(ENVS)/bench/bin/python -m benchmarks $(ARGS)
 
 bench-engines: install-vllm install-sglang build-dev
-	$(ENVS)/vllm/bin/python -m benchmarks vllm vllm-reasoning vllm-gaps $(ARGS)
-	$(ENVS)/sglang/bin/python -m benchmarks sglang sglang-gaps $(ARGS)
+	$(ENVS)/vllm/bin/python -m benchmarks vllm vllm-reasoning vllm-formats vllm-gaps $(ARGS)
+	$(ENVS)/sglang/bin/python -m benchmarks sglang sglang-formats sglang-gaps $(ARGS)
 
 fuzz: build-bench
 	$(ENVS)/bench/bin/python tests/fuzz.py $(ARGS)

@@ -1,4 +1,4 @@
-"""Builds the Cython modules. OC_SANITIZE=1 adds AddressSanitizer, UBSan and the assertions."""
+"""Builds the Cython modules. OC_SANITIZE names sanitizers, such as address,undefined, and turns assertions on."""
 
 import os
 import platform
@@ -7,7 +7,8 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
-SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if os.environ.get("OC_SANITIZE") else []
+SANITIZERS = os.environ.get("OC_SANITIZE")
+SANITIZE = [f"-fsanitize={SANITIZERS}", "-fno-sanitize-recover=all"] if SANITIZERS else []
 OPTIMISE = ["-O1", "-g1", "-D_GLIBCXX_SANITIZE_VECTOR"] if SANITIZE else ["-O3", "-g0", "-DCYTHON_WITHOUT_ASSERTIONS"]
 # Row loops get an AVX2 clone that the loader picks at run time, so the wheel stays portable.
 CAN_CLONE = platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc"

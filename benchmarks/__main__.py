@@ -33,6 +33,8 @@ IN_AN_ENGINE = {
     "vllm-reasoning": "hosts.engines:vllm_reasoning",
     "sglang": "hosts.engines:sglang",
     "vllm-drafts": "hosts.passes:vllm",
+    "vllm-formats": "hosts.formats:vllm",
+    "sglang-formats": "hosts.formats:sglang",
     "vllm-gaps": "hosts.gaps:vllm",
     "sglang-gaps": "hosts.gaps:sglang",
 }

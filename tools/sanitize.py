@@ -1,4 +1,7 @@
-"""Builds the core with AddressSanitizer and UBSan in a copy of the checkout, and runs its tests there."""
+"""Builds the core with AddressSanitizer and UBSan in a copy of the checkout, and runs its tests there.
+
+With `--threads` first, it uses ThreadSanitizer and the tests that start threads.
+"""
 
 from __future__ import annotations
 
@@ -9,30 +12,38 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-COPY = ROOT / "build" / "sanitized"
+# Those that are left out spend their time in Python.
 TESTS = ["tests/core", "tests/compiling", "tests/frontends"]
-# These spend their time in Python.
-LEFT_OUT = ["tests/frontends/json_schema/test_formats.py", "tests/frontends/json_schema/test_numbers.py"]
+TESTS += [f"--ignore=tests/frontends/json_schema/test_{name}.py" for name in ("formats", "numbers")]
+THREADED_TESTS = ["tests/core/test_batch.py", "tests/core/test_threads.py", "tests/compiling/test_compiler.py"]
+
+
+def run(sanitizers: str, library: str, arguments: list[str]) -> int:
+    copy = ROOT / "build" / library
+    for name in ("oc_backend", "triton_kernels", "tests", "tools"):
+        shutil.copytree(
+            ROOT / name, copy / name, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.so", "__pycache__")
+        )
+    for name in ("setup.py", "pyproject.toml", "README.md"):
+        shutil.copy2(ROOT / name, copy)
+    if (ROOT / "build" / "cython").exists():  # The C++ is the same, and its dates tell whether it is current.
+        shutil.copytree(ROOT / "build" / "cython", copy / "build" / "cython", dirs_exist_ok=True)
+    build = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
+    subprocess.run(build, cwd=copy, env=os.environ | {"OC_SANITIZE": sanitizers}, check=True, stdout=subprocess.DEVNULL)
+    libraries = [
+        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
+        for name in (f"lib{library}.so", "libstdc++.so")
+    ]
+    variables = {"LD_PRELOAD": " ".join(libraries), "PYTHONMALLOC": "malloc", "PYTHONPATH": str(copy)}
+    variables["ASAN_OPTIONS"] = "detect_leaks=0"
+    tests = [sys.executable, "-m", "pytest", "--quiet", "--capture=sys", *arguments]
+    return subprocess.run(tests, cwd=copy, env=os.environ | variables).returncode
 
 
 def main(*arguments: str) -> int:
-    for name in ("oc_backend", "triton_kernels", "tests", "tools"):
-        shutil.copytree(
-            ROOT / name, COPY / name, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.so", "__pycache__")
-        )
-    for name in ("setup.py", "pyproject.toml", "README.md"):
-        shutil.copy2(ROOT / name, COPY)
-    build = [sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"]
-    subprocess.run(build, cwd=COPY, env=os.environ | {"OC_SANITIZE": "1"}, check=True, stdout=subprocess.DEVNULL)
-    libraries = [
-        subprocess.check_output(["g++", f"-print-file-name={name}"], text=True).strip()
-        for name in ("libasan.so", "libstdc++.so")
-    ]
-    variables = {"LD_PRELOAD": " ".join(libraries), "PYTHONMALLOC": "malloc", "PYTHONPATH": str(COPY)}
-    variables["ASAN_OPTIONS"] = "detect_leaks=0"
-    tests = [sys.executable, "-m", "pytest", "--quiet", "--capture=sys", *TESTS]
-    tests += [f"--ignore={path}" for path in LEFT_OUT]
-    return subprocess.run([*tests, *arguments], cwd=COPY, env=os.environ | variables).returncode
+    if arguments[:1] == ("--threads",):
+        return run("thread", "tsan", [*THREADED_TESTS, *arguments[1:]])
+    return run("address,undefined", "asan", [*TESTS, *arguments])
 
 
 if __name__ == "__main__":

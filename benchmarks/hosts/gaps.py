@@ -1,4 +1,4 @@
-"""The gaps between the tokens of one stream from a real server: alone, and while costly constraints keep arriving."""
+"""The gaps between the tokens of one stream from a real server: alone, and beside costly constraints."""
 
 from __future__ import annotations
 
@@ -25,11 +25,20 @@ clients, hostile, serve = map(import_module, ("clients", "hostile", "serve"))
 _PAUSE_SECONDS = 0.5
 _COSTLY = [hostile.nested_regex, hostile.many_any_ofs, hostile.overlapping_one_of, hostile.idle_cycle]
 _COSTLY += [hostile.near_twin, hostile.billion_unique_items, hostile.billion_contained, hostile.nested_grammar]
+_WORDS = "|".join(f"{number * 2654435761 % 26**6:x}" for number in range(1000))
+_LISTED = [{"name": name, **{f"f{i}": i for i in range(8)}} for name in ("basic", "pro", "max")]
+# Constraints that compile quickly and could make costly masks, and a plain one of which the same is not true.
+_COSTLY_TO_RUN = [
+    ("grammar", 'root ::= inline+\ninline ::= [^*\\[\\]]+ | "*" inline+ "*" | "[" inline+ "]"'),
+    ("json_schema", json.dumps({"type": "string", "pattern": f"^.*({_WORDS}).*$", "maxLength": 3000})),
+    ("json_schema", json.dumps({"type": "array", "items": {"enum": _LISTED}, "uniqueItems": True, "minItems": 3})),
+]
+_PLAIN = [("regex", "[a-z ]{1000}")] * len(_COSTLY_TO_RUN)
 
 
-def _gaps(client: Any) -> list[float]:
+def _gaps(client: Any, count: int = 150) -> list[float]:
     schema = {"type": "array", "items": {"type": "integer", "maximum": 9, "minimum": 0}, "minItems": 150}
-    gaps = np.diff([perf_counter() for _ in client.chat(schema=schema, stream=True, max_tokens=150)][5:]) * 1000
+    gaps = np.diff([perf_counter() for _ in client.chat(schema=schema, stream=True, max_tokens=count)][5:]) * 1000
     return [float(np.percentile(gaps, rank)) for rank in (50, 99, 100)]
 
 
@@ -57,6 +66,24 @@ def _beside(client: Any, refused: list[Any], name: str) -> list[Any]:
     return [f"beside {sum(pest.result() for pest in pests)} {name}", *gaps]
 
 
+def _keep_running(client: Any, kind: str, spec: str, done: Event) -> None:
+    while not done.is_set():
+        client.constrained(kind, spec, max_tokens=40, temperature=1)
+
+
+def _beside_running(client: Any, constraints: list[tuple[str, str]], name: str) -> list[Any]:
+    done = Event()
+    with ThreadPoolExecutor() as threads:
+        others = [threads.submit(_keep_running, client, kind, spec, done) for kind, spec in constraints]
+        try:
+            gaps = _gaps(client, 60)
+        finally:
+            done.set()
+    for other in others:
+        other.result()
+    return [f"beside {len(others)} clients running {name}", *gaps]
+
+
 def _run(engine: str) -> str:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -66,6 +93,8 @@ def _run(engine: str) -> str:
             ["quiet", *_gaps(client)],
             _beside(client, _COSTLY, "costly requests"),
             _beside(client, [hostile.idle_cycle], "that are refused at once"),
+            _beside_running(client, _PLAIN, "a plain regex"),
+            _beside_running(client, _COSTLY_TO_RUN, "Markdown, keywords and unique objects"),
         ]
     return table([f"{engine}, ms between tokens", "p50", "p99", "longest"], rows)
 

@@ -1,9 +1,11 @@
 """Costly constraints are refused by a named limit, and large ordinary ones work. `make bench` times them."""
 
+import json
+
 import hostile
 import large
 import pytest
-from reference import check_texts
+from reference import check_texts, vocabulary_of, words_over
 
 import oc_backend as oc
 
@@ -103,3 +105,35 @@ def test_sizes_and_depths():
     ):
         with pytest.raises(oc.ConstraintError):
             oc.Compiler().json_schema(spec)
+
+
+@pytest.mark.parametrize(
+    ("limit", "kind", "spec"),
+    [
+        ({"step_work": 20_000}, "regex", "[ab]*a" + "[ab]" * 12),
+        ({"table_work": 20_000}, "regex", "[ab]*a" + "[ab]" * 12),
+        ({"step_work": 3_000}, "grammar", 'root ::= a\na ::= b | a a | "(" a ")" | "a"\nb ::= a | "b" b'),
+    ],
+)
+def test_a_masks_limits_fire_at_the_same_token_warm_or_cold(limit, kind, spec):
+    vocabulary = vocabulary_of([b"a", b"b", *(b"a" + word for word in words_over(b"ab", 8 if kind == "regex" else 1))])
+    spec = "b{5}" * (kind == "regex") + spec
+    compiler, counts = oc.Compiler(vocabulary, limits=oc.Limits(**limit)), []
+    for text in ([2] * 60, [2] * 5 + [1, 2] * 30, [2] * 60):
+        guide = compiler.compile(kind, spec).guide()
+        while guide.allowed_tokens().tolist() != [0]:
+            assert guide.advance(text[guide.token_count]) or guide.error
+        assert next(iter(limit)) in str(guide.error)
+        counts.append(guide.token_count)
+    assert counts[0] == counts[2] > 0
+
+
+@pytest.mark.parametrize("order", ["flexible", "any"])
+def test_unique_items_with_many_fixed_fields_need_no_limit(compiler, order):
+    items = [{"name": name, **{f"f{i}": i for i in range(20)}} for name in "abc"]
+    properties = {key: {"const": value} for key, value in items[0].items()} | {"name": {"enum": list("abc")}}
+    item = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    guide = compiler.json_schema({"type": "array", "items": item, "uniqueItems": True}, property_order=order).guide()
+    for byte in json.dumps(items).encode()[:-1]:
+        assert byte in guide.allowed_tokens() and guide.advance(byte)
+    assert not guide.advance(ord(",")) and guide.advance(ord("]"))

@@ -183,8 +183,9 @@ def _prepared(kind, spec):
     return json.dumps(visit("", json.loads(spec))), sorted(phrases), list(named)
 
 
-def _their_grammar(kind, spec, tokens):
-    hidden = [*tokens[: EOS + 1], *(b"\xff" + token for token in tokens[EOS + 1 :])]  # so that no text matches them
+def _their_grammar(kind, spec, tokens, first_word=None):
+    named, words = tokens[EOS + 1 : first_word], tokens[first_word or len(tokens) :]
+    hidden = [*tokens[: EOS + 1], *(b"\xff" + token for token in named), *words]  # so that no text matches the named
     vocabulary = xgrammar.TokenizerInfo(hidden, stop_token_ids=[EOS])
     compiler = xgrammar.GrammarCompiler(vocabulary, max_threads=1, cache_enabled=False)
     if kind == "json_schema":
