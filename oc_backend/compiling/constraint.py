@@ -74,6 +74,11 @@ class Constraint:
         """Each part that can never be written, or was read leniently."""
         return self._lowered.notes
 
+    @property
+    def finish(self) -> bool | None:
+        """Whether a schema's "x-oc" asks a server for a budget, or None if none says. A guide does not act on it."""
+        return self._lowered.finish
+
     def report(self) -> Report:
         program = self._program()
         timings = {"lowering": self._lowered.seconds * 1000, "loading": self._load_seconds * 1000}

@@ -39,6 +39,7 @@ class Lowered(NamedTuple):
     seconds: float
     nbytes: int  # an estimate
     notes: tuple[str, ...] = ()
+    finish: bool | None = None  # what its schemas' "x-oc" objects say; true if any of them says so
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
@@ -61,9 +62,11 @@ def as_text(document: Any, limits: Limits) -> str:
 
 def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> Lowered:
     """Run the source's front end. `find` lowers the schemas inside it, or has them ready."""
+    finishes = {source.options.finish}
 
     def inner(schema: Any, options: Options = source.options) -> Grammar:
         schema, options, extensions, given = split_settings(schema, options)
+        finishes.add(options.finish)
         rules = [as_text(document, limits) if document is not None else "" for document in (extensions, given)]
         try:
             part = find(Source("json_schema", as_text(schema, limits), options, *rules)).grammar
@@ -85,7 +88,8 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
         grammar = ebnf.lower(source.text, limits, inner)
     else:
         grammar = structural_tag.lower(parse(source.text, limits), limits, source.options, inner)
-    return Lowered(source.kind, grammar, perf_counter() - started, grammar.nbytes(), _notes(grammar))
+    finish = None if finishes == {None} else True in finishes
+    return Lowered(source.kind, grammar, perf_counter() - started, grammar.nbytes(), _notes(grammar), finish)
 
 
 def _notes(grammar: Grammar) -> tuple[str, ...]:

@@ -28,6 +28,9 @@ class Options:
     additional_properties: bool = True
     narrow: bool = False
 
+    # This comes from a schema's "x-oc" object. It changes no grammar: it asks a server for a budget.
+    finish: bool | None = None
+
     # These come from a structural tag.
     style: str = "json"
     excludes: tuple[str, ...] = ()

@@ -39,7 +39,10 @@ def split_settings(schema: Any, options: Options) -> Settings:
         options = _with_guidance(options, _fields(schema, "x-guidance").exactly((), _GUIDANCE_FIELDS))
     own = {}
     if schema.get("x-oc") is not None:
-        own = _fields(schema, "x-oc").exactly((), (*OPTION_NAMES, "extensions", "imports")).values
+        fields = _fields(schema, "x-oc").exactly((), (*OPTION_NAMES, "extensions", "imports", "finish"))
+        own = fields.values
+        if own.get("finish") is not None:
+            options = replace(options, finish=fields.flag("finish"))
         options = options.updated({name: own.get(name) for name in OPTION_NAMES})
     rest = {name: value for name, value in schema.items() if name not in NAMES}
     return Settings(rest, options, own.get("extensions"), own.get("imports"))
