@@ -18,7 +18,7 @@ from oc_backend.frontends.structural_tag.arguments import Arguments
 from oc_backend.frontends.wiring import Token, Wiring, brief, without
 from oc_backend.grammar.expr import UNBOUNDED
 from oc_backend.grammar.form import SKIP
-from oc_backend.grammar.terminals import Role
+from oc_backend.grammar.terminals import Encoding, Pattern, Role, Terminal
 
 _MARKER = re.compile(r"(?<![?P])<[^<>\[\]()]{1,100}>|\\\[[^\[\]()]{1,100}\]")  # in a pattern: <\|end\|> or \[CALL\]
 _ESCAPE = re.compile(r"\\(\W)")
@@ -115,10 +115,11 @@ class Formats:
         most, most_tokens = fields.count("max_chars", UNBOUNDED), fields.count("max_tokens", UNBOUNDED)
         if most_tokens == 0:
             most = 0
-        elif most_tokens < min(4 * most, UNBOUNDED):
-            hint = "Use max_chars, or any_tokens with max_tokens"
-            raise UnsupportedError("text is counted in characters, not tokens", fields.where, hint, "max_tokens")
-        self.read(place, self.grammar.pattern(without(excludes), 0, most, Role.SPELLS_TOKENS))
+        if most_tokens < min(4 * most, UNBOUNDED):  # A character is at most four tokens.
+            text = Pattern(without(excludes), Encoding.UTF8, 0, most)
+            self.read(place, self.grammar.add(Terminal(text, Role.SPELLS_TOKENS, most_tokens=most_tokens)))
+        else:
+            self.read(place, self.grammar.pattern(without(excludes), 0, most, Role.SPELLS_TOKENS))
 
     def token(self, fields: Fields, place: Place) -> None:
         self.read(place, self.grammar.tokens([fields.token("token")]))

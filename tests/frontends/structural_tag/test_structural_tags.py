@@ -284,6 +284,16 @@ def test_formats_of_tokens():
         assert guide.advance(97) and guide.allowed_tokens().tolist() == [258]
 
 
+def test_text_is_limited_in_tokens_however_long_they_are():
+    thinking = {"type": "tag", "begin": "(", "content": {"type": "any_text", "max_tokens": 2}, "end": ")"}
+    vocabulary = oc.Vocabulary([*BYTES, b"<eos>", b"a long token"], [256], [256])
+    for constraint in on_every_machine(oc.Compiler(vocabulary).structural_tag(tag(thinking))):
+        guide = constraint.guide()
+        assert all(map(guide.advance, [ord("("), 257])) and {97, 257} <= set(guide.allowed_tokens())
+        assert guide.advance(257) and guide.allowed_tokens().tolist() == [ord(")")]
+        assert guide.advance(ord(")")) and guide.advance(256) and not guide.hurried
+
+
 def test_a_stop_token_may_be_the_last_piece_of_a_tag():
     document = tag({"type": "tag", "begin": "a", "content": {"type": "regex", "pattern": "b"}, "end": "</call>"})
     guide = oc.Compiler(SPECIAL).structural_tag(document).guide(stop_ids=[256, 258])
