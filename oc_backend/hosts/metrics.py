@@ -51,6 +51,7 @@ class Metrics:
         self._tiers = Counter("oc_constraints", "Constraints started", ["tier"], registry=registry)
         self.freed_tools = Counter("oc_freed_tools", "Tools with arguments left free", ["cause"], registry=registry)
         self.truncations = Counter("oc_truncations", "Constrained answers cut off by max_tokens", registry=registry)
+        self.hurried = Counter("oc_hurried", "Valid answers shortened to fit max_tokens", registry=registry)
         self.noted = Counter("oc_constraints_with_notes", "Constraints whose report has notes", registry=registry)
         for name, labels in _LABELS.items():  # An alert on a rate needs its series before the first event.
             for label in labels:

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from oc_backend.hosts import patching
 
 NAME = "oc"
+BUDGETS = "budgets"  # the one feature without which a request may be refused
 
 
 class Seam(NamedTuple):

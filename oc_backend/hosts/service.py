@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import oc_backend as oc
 from oc_backend.compiling import isolation
-from oc_backend.compiling.settings import read_settings
+from oc_backend.compiling.settings import read_finish, read_settings
 from oc_backend.frontends.json_schema.options import SERVED
 from oc_backend.hosts.metrics import metrics
 
@@ -48,6 +48,7 @@ class Service:
         self._settings = {"limits": limits, "isolate": True, **options}
         self.vocabulary = oc.Vocabulary.from_tokenizer(tokenizer, size, eos_ids)
         self.compiler = oc.Compiler(self.vocabulary, **self._settings)
+        self.finishes = read_finish()
         self.validates = validates
         self.logger = logger or logging.getLogger("oc_backend")
         self.metrics = metrics()
@@ -103,6 +104,8 @@ class Service:
         return guide.error.detail if guide.error else "the sampled token was not allowed"
 
     def out_of_tokens(self, guide: oc.Guide) -> None:
-        """A request has used all the tokens that it may."""
+        """A request has ended for its length."""
         if not guide.is_finished():
             self.metrics.truncations.inc()
+        elif guide.hurried:
+            self.metrics.hurried.inc()

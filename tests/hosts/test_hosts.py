@@ -8,7 +8,7 @@ from importlib import metadata
 import pytest
 
 import oc_backend as oc
-from oc_backend.compiling.settings import read_settings
+from oc_backend.compiling.settings import read_finish, read_settings
 from oc_backend.hosts import patching, seams
 from oc_backend.hosts.seams import Feature, Plugin, Seam
 
@@ -90,7 +90,10 @@ def test_a_patch_lands_whenever_its_module_is_imported(engine, when):
 def test_the_operators_settings(monkeypatch):
     monkeypatch.setenv("OC_SETTINGS", '{"nesting": 9, "whitespace": "compact"}')
     assert read_settings() == (oc.Limits(nesting=9), {"whitespace": "compact"})
-    for text in ("nesting=9", '{"nest": 9}', '{"nesting": -1}', "[]"):
+    assert not read_finish()
+    monkeypatch.setenv("OC_SETTINGS", '{"finish": true}')
+    assert (read_settings(), read_finish()) == ((oc.Limits(), {}), True)
+    for text in ("nesting=9", '{"finish": "no"}', '{"nest": 9}', '{"nesting": -1}', "[]"):
         monkeypatch.setenv("OC_SETTINGS", text)
         with pytest.raises(oc.MalformedError, match="OC_SETTINGS"):
             read_settings()

@@ -25,8 +25,16 @@ def closed(**properties):
 FLAT = closed(zq7={"enum": ["left", "right"]}, xk2={"type": "integer", "minimum": 40, "maximum": 49})
 
 
-def parsed(schema, choice):
-    assert choice.finish_reason == "stop", choice
+# A model takes far more tokens for this than it has to.
+STORY = closed(a={"type": "string"}, b={"type": "array", "items": {"type": "string"}})
+
+
+def finishing(schema, finish=True):
+    return {**schema, "x-oc": {"finish": finish}}
+
+
+def parsed(schema, choice, reason="stop"):
+    assert choice.finish_reason == reason, choice
     value = json.loads(choice.message.content)
     jsonschema_rs.validate(schema, value, validate_formats=True)
     return value
@@ -60,6 +68,10 @@ class Client:
             return self.chat(extra_body={"structured_outputs": {kind: spec}}, **settings)
         spec = "|".join(map(re.escape, spec)) if kind == "choice" else spec
         return self.chat(extra_body={"ebnf" if kind == "grammar" else "regex": spec}, **settings)
+
+    def extra(self, **arguments):
+        """The body's field for arguments that the engine passes on."""
+        return {"vllm_xargs" if self.engine == "vllm" else "custom_params": arguments}
 
     def post(self, path, body):
         request = urllib.request.Request(

@@ -14,7 +14,7 @@ import openai
 import psutil
 import pytest
 import serve
-from clients import FLAT, MODEL, NGRAM, closed, parsed, together
+from clients import FLAT, MODEL, NGRAM, STORY, closed, finishing, parsed, together
 from transformers import AutoTokenizer
 
 ARGUMENTS = {
@@ -308,6 +308,81 @@ def test_a_compile_that_was_killed_is_tried_again(server):
     assert "kind=json_schema cause=failed" in server.log.read_text()
     assert first.exception().status_code == {"vllm": 500, "sglang": 400}[server.engine]
     parsed(schema, server.chat(schema=schema).choices[0])
+
+
+class TestFinish:
+    @pytest.fixture(autouse=True)
+    def needs_budgets(self, server):
+        if "runs without its budgets" in server.log.read_text():
+            with pytest.raises(openai.BadRequestError, match="finish: not supported on"):
+                server.chat(schema=finishing(FLAT))
+            pytest.skip("this release of the engine has moved what budgets need")
+
+    def test_fifty_answers_are_valid_where_most_would_be_cut_off(self, server):
+        schemas = [
+            STORY,
+            closed(a={"type": "string", "minLength": 3}, b={"type": ["string", "null"]}),
+            closed(a=closed(b={"type": "string"}), c={"type": "number"}),
+            {"type": "array", "items": {"type": "string"}, "minItems": 3, "uniqueItems": True},
+            {"type": "array", "items": closed(a={"type": "string"}), "minItems": 2},
+        ]
+
+        def ask(job):
+            schema, age = job
+            return server.chat(f"Tell a long story of someone aged {age}.", schema, max_tokens=13).choices[0]
+
+        cut = together(ask, [(schema, 20) for schema in schemas])
+        assert [choice.finish_reason for choice in cut].count("length") >= 3
+        assert server.metric("oc_hurried_total") == 0
+        jobs, reasons = [(finishing(schema), age) for schema in schemas for age in range(20, 70, 5)], []
+        for (schema, _), choice in zip(jobs, together(ask, jobs), strict=True):
+            jsonschema_rs.validate(schema, json.loads(choice.message.content))
+            reasons.append(choice.finish_reason)
+        assert len(reasons) == 50 and reasons.count("length") > 25
+        assert eventually(lambda: server.metric("oc_hurried_total") == reasons.count("length"))
+
+    def test_an_answer_with_room_is_unchanged(self, server):
+        free, budgeted = together(lambda schema: server.chat(schema=schema).choices[0], [FLAT, finishing(FLAT)])
+        assert parsed(FLAT, budgeted) == parsed(FLAT, free)
+
+    def test_a_stream_says_length_and_leaves_out_the_stop_token(self, server):
+        body = {"skip_special_tokens": False}
+        stream = server.chat("Tell a long story.", finishing(STORY), max_tokens=12, stream=True, extra_body=body)
+        chunks = [chunk.choices[0] for chunk in stream if chunk.choices]
+        jsonschema_rs.validate(STORY, json.loads("".join(chunk.delta.content or "" for chunk in chunks)))
+        assert chunks[-1].finish_reason == "length"
+
+    def test_an_extra_argument_asks_for_a_regex_and_yields_to_a_schema(self, server):
+        pattern = {"regex": "[a-z ]+!!"}
+        body = {"structured_outputs": pattern} if server.engine == "vllm" else pattern
+        answer = server.chat("Tell a long story.", max_tokens=5, extra_body=body | server.extra(oc_finish=True))
+        assert re.fullmatch("[a-z ]+!!", answer.choices[0].message.content)
+        declined = server.chat(schema=finishing(STORY, False), max_tokens=2, extra_body=server.extra(oc_finish=True))
+        assert declined.choices[0].finish_reason == "length"
+        with pytest.raises(openai.BadRequestError, match="oc_finish: expected true or false"):
+            server.chat(schema=FLAT, extra_body=server.extra(oc_finish="no"))
+
+    @pytest.mark.parametrize("in_schema", [False, True])
+    def test_a_tool_call(self, server, in_schema):
+        note = closed(a={"type": "string", "pattern": "^[a-z ]+[.]{2}$"})
+        tool = {"type": "function", "function": {"name": "f", "parameters": finishing(note) if in_schema else note}}
+        settings = {"tools": [tool], "tool_choice": "required", "parallel_tool_calls": False}
+        settings["extra_body"] = {} if in_schema else server.extra(oc_finish=True)
+        choice = server.chat(max_tokens=self.least(server, **settings), **settings).choices[0]
+        assert choice.finish_reason == "length"
+        jsonschema_rs.validate(note, json.loads(choice.message.tool_calls[0].function.arguments))
+
+    @staticmethod
+    def least(server, **settings):
+        with pytest.raises(openai.BadRequestError, match="no output is known to fit a budget of 2 tokens") as refusal:
+            server.chat(max_tokens=2, **settings)
+        return int(re.search(r"Allow at least (\d+) tokens", str(refusal.value))[1])
+
+    def test_a_refusal_names_a_budget_that_fits(self, server):
+        least = self.least(server, schema=finishing(STORY), stream=server.engine == "vllm")
+        parsed(STORY, server.chat(schema=finishing(STORY), max_tokens=least).choices[0], "length")
+        with pytest.raises(openai.BadRequestError, match=f"Allow at least {least} tokens"):
+            server.chat(schema=finishing(STORY), max_tokens=least - 1)
 
 
 def test_metrics_hold_no_request_text(server):

@@ -8,7 +8,7 @@ import jsonschema_rs
 import pytest
 import serve
 import torch
-from clients import DRAFTS, FLAT, MODEL, closed, parsed, together
+from clients import DRAFTS, FLAT, MODEL, STORY, closed, finishing, parsed, together
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import oc_backend as oc
@@ -114,3 +114,11 @@ def test_a_tool_call(server):
     (call,) = server.chat(tools=[tool], **settings).choices[0].message.tool_calls
     jsonschema_rs.validate(FLAT, json.loads(call.function.arguments))
     assert server.metric(ACCEPTED) - before >= 8
+
+
+def test_reasoning_ends_in_time_for_an_answer_that_finishes(server):
+    settings = {"logit_bias": {END_OF_REASONING: -100, EOS: -100}, "max_tokens": 32}
+    prompt = 'Say: hm</think>{"a":"a story that is far too long for the tokens that are left"}<think>'
+    choice = server.chat(prompt, finishing(STORY), **settings).choices[0]
+    parsed(STORY, choice, "length")
+    assert choice.message.reasoning

@@ -110,3 +110,29 @@ def test_vllms_own_way_to_a_grammar_works_too(manager):
         grammar = type(manager)._create_grammar.__wrapped__(request, manager.oc_backend)
         expected = request.structured_output_request.grammar.guide
         assert np.array_equal(grammar.guide.allowed_tokens(), expected.allowed_tokens())
+
+
+@pytest.mark.parametrize("manager", [("deepseek_r1", DRAFTS)], indirect=True)
+def test_an_answer_gets_what_reasoning_leaves_wherever_that_ends_among_drafts(manager):
+    from vllm.sampling_params import SamplingParams, StructuredOutputsParams
+    from vllm.v1.request import Request
+
+    manager.vllm_config.reasoning_config, manager.vllm_config.model_config.max_model_len = None, 7
+    outputs = StructuredOutputsParams(regex="1*2")
+    outputs._backend = "oc"
+    settings = SamplingParams(structured_outputs=outputs, extra_args={"oc_finish": True})
+    settings.update_from_generation_config({}, eos_token_id=2)
+    request = Request("a", [START], settings, None)
+    manager.grammar_init(request)
+    request.append_output_token_ids([300])
+    one, two = manager.tokenizer.convert_tokens_to_ids(["1", "2"])
+
+    def allowed_after(*drafts):
+        row = manager.grammar_bitmask({"a": request}, ["a"], {"a": list(drafts)})[len(drafts)]
+        return np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little")).tolist()
+
+    assert allowed_after(300, 300, END) == allowed_after(END, one, one) == [two]
+    assert allowed_after(300, END) == allowed_after(END, one) == [one, two]
+    request.append_output_token_ids([300, END, one])
+    assert manager.accept_tokens(request, [300, END, one])
+    assert allowed_after() == [two]

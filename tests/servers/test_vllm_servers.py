@@ -9,7 +9,7 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 import serve
-from clients import DRAFTS, FLAT, MODEL, parsed, together
+from clients import DRAFTS, FLAT, MODEL, STORY, finishing, parsed, together
 from manual import ROOT
 
 TOOL = {"type": "function", "function": {"name": "turn", "parameters": FLAT, "strict": True}}
@@ -39,6 +39,19 @@ class TestAsyncScheduling:
         for answer in together(lambda index: server.chat(f"List {index}.", schema), range(8)):
             parsed(schema, answer.choices[0])
         assert server.metric("vllm:num_preemptions_total") > 0
+
+    def test_the_context_is_a_budget_too_across_preemption(self, server):
+        def ask(index):
+            prompt = f"{index} " + "Tell a long story. " * 11
+            return server.chat(prompt, finishing(STORY), max_tokens=16)
+
+        before = server.metric("vllm:num_preemptions_total")
+        for answer in together(ask, range(4)):
+            parsed(STORY, answer.choices[0], "length")
+        assert server.metric("vllm:num_preemptions_total") > before
+        answer = server.chat("Tell a long story. " * 68, finishing(STORY), max_tokens=None)
+        parsed(STORY, answer.choices[0], "length")
+        assert answer.usage.total_tokens <= 384 and answer.choices[0].model_extra["stop_reason"] == "hurried"
 
     def test_min_tokens_delays_the_end_while_it_can(self, server):
         def ask(pattern):

@@ -21,6 +21,7 @@ from sglang.srt.runtime_context import get_serving
 
 from oc_backend import Constraint, ConstraintError, apply_bitmask
 from oc_backend.compiling import isolation
+from oc_backend.hosts.budgets import is_asked
 from oc_backend.hosts.service import Service
 from oc_backend.hosts.sglang.features import PLUGIN
 from oc_backend.hosts.sglang.requests import KINDS, logger, start_service
@@ -79,6 +80,7 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         self.source = source  # the kind and the text
         self.grammar_stats = stats
         self.request: Callable[[], Any] | None = None  # Only the rank that counts cut-off answers has it.
+        self.before_first_token: Callable[[], None] | None = None  # sets the budget that reasoning has left
         self.restart()
 
     def restart(self, stop_ids: Sequence[int] | None = None) -> None:
@@ -100,12 +102,16 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
     def accept_token(self, token: int) -> None:
         """A ValueError ends this request alone."""
         guide = self.guide
+        if self.before_first_token and not guide.token_count:
+            self.before_first_token()
         if not guide.is_finished():
             self.current_token = token
             if not guide.advance(token):
                 raise ValueError(self.service.why_refused(guide))
 
     def try_accept_tokens(self, tokens: list[int]) -> bool:
+        if self.before_first_token and not self.guide.token_count:
+            self.before_first_token()
         if self.guide.is_finished() or self.guide.validate(tokens) < len(tokens):
             return False
         for token in tokens:
@@ -117,6 +123,8 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
         self.guide.rollback(k)
 
     def fill_vocab_mask(self, vocab_mask: torch.Tensor, idx: int) -> None:
+        if self.before_first_token and not self.guide.token_count:
+            self.before_first_token()
         self.guide.fill_bitmask(getattr(vocab_mask, "oc_rows", vocab_mask), idx)
 
     def fill_vocab_mask_batched(self, entries: list[Any], vocab_mask: torch.Tensor) -> None:
@@ -211,9 +219,24 @@ def admit(original: Callable[..., None], self: Any, req: Any, *arguments: Any, *
             grammar.restart([*grammar.service.vocabulary.eos_ids, *stop_ids])
         if self.is_grammar_sync_entry:
             grammar.request = weakref.ref(req)
+        _set_budget(self.scheduler, req, grammar)
     # SGLang 0.5 remembers even an exception. But the stages of a pipeline must keep the same keys.
     elif isolation.Interrupted.DETAIL in getattr(grammar, "error_message", "") and self.pp_size == 1:
         self.grammar_backend.cache.pop(req.grammar_key, None)
+
+
+def _set_budget(scheduler: Any, req: Any, grammar: Grammar) -> None:
+    """Some requests write no answer: one that is prefilled for another server, or cached ahead of its `n` samples."""
+    service = grammar.service
+    try:
+        asked = is_asked(grammar.constraint, req.sampling_params.custom_params, service.finishes, PLUGIN)
+        if asked and req.sampling_params.max_new_tokens and scheduler.disaggregation_mode.name != "PREFILL":
+            from oc_backend.hosts.sglang import budgets  # It imports what only some releases have.
+
+            budgets.start(req, grammar)
+    except ConstraintError as error:
+        service.refused("budget", error)
+        req.set_finish_with_abort(str(error))
 
 
 def create(tokenizer: Any, vocab_size: int, eos_token_ids: Any) -> Any:

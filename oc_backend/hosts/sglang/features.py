@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oc_backend.hosts.seams import Feature, Plugin, Seam
+from oc_backend.hosts.seams import BUDGETS, Feature, Plugin, Seam
 
 _STARTS, _BACKEND, _TOOLS = (f"oc_backend.hosts.sglang.{name}:" for name in ("starts", "backend", "tools"))
 BASE = "sglang.srt.constrained.base_grammar_backend"
@@ -50,6 +50,28 @@ _FEATURES = [
             ),
             Seam(_MANAGER, "GrammarManager", uses="grammar_backend grammar_key pp_size is_grammar_sync_entry"),
             Seam("sglang.srt.sampling.sampling_params", "SamplingParams", uses="stop_token_ids"),
+        ],
+    ),
+    Feature(
+        BUDGETS,
+        "a request for finish is refused",
+        [
+            Seam(_MANAGER, "GrammarManager._apply_request_reasoning_config", "self req"),
+            Seam("sglang.srt.managers.req_types", "FINISH_LENGTH.__init__", "self length"),
+            Seam("sglang.srt.managers.req", "Req.set_finish_with_abort", "self error_msg"),
+            Seam(
+                "sglang.srt.managers.req",
+                "Req.update_finish_state",
+                "self",
+                "finished_reason finished_len output_ids max_new_tokens",
+                "oc_backend.hosts.sglang.budgets:update_finish_state",
+            ),
+            Seam("sglang.srt.managers.scheduler", "Scheduler.init_req_max_new_tokens", uses="disaggregation_mode"),
+            Seam(
+                "sglang.srt.constrained.reasoner_grammar_backend",
+                "ReasonerGrammarObject",
+                uses="max_think_tokens enable_token_filter tokens_in_think tokens_after_end reasoning_in_grammar",
+            ),
         ],
     ),
     Feature(

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from vllm.v1.structured_output.backend_types import StructuredOutputBackend, StructuredOutputGrammar
 
-from oc_backend import Constraint, Guide, allocate_bitmask
+from oc_backend import Constraint, Guide, UnsupportedError, allocate_bitmask
 from oc_backend.compiling import isolation
+from oc_backend.hosts.seams import BUDGETS
 from oc_backend.hosts.service import Service
+from oc_backend.hosts.vllm import budgets
 from oc_backend.hosts.vllm.config import is_ours
 from oc_backend.hosts.vllm.features import PLUGIN
 from oc_backend.hosts.vllm.requests import KINDS, logger, read, start_service
@@ -23,6 +26,7 @@ class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
         self.service = service
         self.guide = guide
         self.runs_on = runs_on
+        self.budget: int | None = None  # for reasoning and answer together
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
         guide = self.guide
@@ -66,7 +70,10 @@ class Backend(StructuredOutputBackend):  # type: ignore[misc]
     def compile_grammar(self, request_type: Any, grammar_spec: Any, stop_token_ids: set[int] | None = None) -> Grammar:
         """Beam search gives no type, and the parameters that `start_beam_search` gave it in place of a text."""
         if request_type is None:
-            return self.grammar(self.compile(grammar_spec), stop_token_ids)
+            constraint = self.compile(grammar_spec)
+            if constraint.finish:
+                raise UnsupportedError("not supported in beam search", keyword="finish")
+            return self.grammar(constraint, stop_token_ids)
         return self.grammar(self.service.compile(KINDS[request_type.name.lower()], grammar_spec), stop_token_ids)
 
     def destroy(self) -> None:
@@ -83,6 +90,8 @@ def start(manager: Any) -> None:
     if hasattr(manager, "executor"):
         manager.executor.shutdown()
         manager.executor = isolation.compile_threads()
+    if BUDGETS not in PLUGIN.fallbacks and manager.reasoner_cls is not None:  # Other servers are spared its cost.
+        manager._get_constraint_bounds = partial(budgets.follow_reasoning, manager._get_constraint_bounds)
     logger.info("The engine makes its masks with the oc backend")
     PLUGIN.log_fallbacks(logger)
 
@@ -97,7 +106,10 @@ def create_grammar(original: Callable[..., Any], request: Any, backend: Any, *ar
         return original(request, backend, *arguments, **keywords)
     given = request.sampling_params
     constraint = backend.compile(given.structured_outputs, lambda: not request.is_finished())
-    return backend.grammar(constraint, given.all_stop_token_ids, given.ignore_eos)
+    grammar = backend.grammar(constraint, given.all_stop_token_ids, given.ignore_eos)
+    if budgets.is_asked(backend.service, constraint, given):
+        budgets.start(backend.vllm_config, request, grammar)
+    return grammar
 
 
 def finish(original: Callable[..., Any], self: Any, request: Any, *arguments: Any, **keywords: Any) -> Any:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from oc_backend.hosts.seams import Feature, Plugin, Seam
+from oc_backend.hosts.seams import BUDGETS, Feature, Plugin, Seam
 
 _CONFIG, _STARTS, _FRONT, _TOOLS, _ENGINE, _ROWS, _WORKER = (
     f"oc_backend.hosts.vllm.{name}:" for name in ("config", "starts", "front", "tools", "engine", "rows", "worker")
 )
+_BUDGETS = "oc_backend.hosts.vllm.budgets:"
 _OUTPUTS = "vllm.v1.structured_output"
 _OPENAI = "vllm.entrypoints.openai"
 _RENDERER = "vllm.renderers.online_renderer"
@@ -174,10 +175,43 @@ _FEATURES = [
     ),
     Feature(
         "count of cut-off answers",
-        "oc_truncations_total stays at zero",
+        "oc_truncations_total and oc_hurried_total stay at zero",
         [
             Seam("vllm.v1.core.sched.scheduler", "Scheduler._free_request", "self request", "", _ENGINE + "finish"),
             Seam("vllm.v1.request", uses="FINISHED_LENGTH_CAPPED status structured_output_request"),
+        ],
+    ),
+    Feature(
+        BUDGETS,
+        "a request for finish is refused",
+        [
+            _FRONT_START,
+            Seam(_OUTPUTS, "StructuredOutputManager.__init__", uses="reasoner_cls"),
+            Seam(_OUTPUTS, "StructuredOutputManager._create_grammar", "request backend"),
+            Seam(
+                _OUTPUTS,
+                "StructuredOutputManager._get_constraint_bounds",
+                "self request spec_tokens spec_tokens_committed",
+                "reasoning_ended ConstraintBounds",
+            ),
+            Seam("vllm.sampling_params", "SamplingParams", uses="extra_args thinking_token_budget"),
+            Seam("vllm.config.reasoning", uses="enabled reasoning_start_token_ids reasoning_end_token_ids"),
+            Seam(
+                "vllm.v1.engine.input_processor",
+                "InputProcessor.process_inputs",
+                "self",
+                "prompt_token_ids prompt_embeds clone",
+                _BUDGETS + "check_context",
+            ),
+            Seam("vllm.v1.request", "Request.get_finished_reason", "self", "status", _BUDGETS + "finished_reason"),
+            Seam("vllm.v1.core.sched.scheduler", "Scheduler.update_from_output", uses="get_finished_reason"),
+            Seam(
+                "vllm.v1.engine.output_processor",
+                "OutputProcessor.process_outputs",
+                "self engine_core_outputs",
+                "request_states detokenizer update stop_reason",
+                _BUDGETS + "hide_stop_tokens",
+            ),
         ],
     ),
     Feature(

@@ -11,12 +11,14 @@ from weakref import WeakValueDictionary
 
 from vllm.exceptions import VLLMValidationError
 
-from oc_backend import Compiler, ConstraintError, LimitError
+from oc_backend import Compiler, Constraint, ConstraintError, LimitError
 from oc_backend.compiling import isolation
 from oc_backend.hosts import metrics
+from oc_backend.hosts.budgets import require
 from oc_backend.hosts.calls import Calls
 from oc_backend.hosts.seams import NAME
 from oc_backend.hosts.service import aside
+from oc_backend.hosts.vllm import budgets
 from oc_backend.hosts.vllm.config import Process
 from oc_backend.hosts.vllm.requests import logger, read, start_service
 
@@ -37,22 +39,36 @@ class Front:
         metrics.gather_from_children()
         self.service = start_service(vllm_config, tokenizer, validates=True)
         self.calls = Calls(self.service)
+        self.vllm_config = vllm_config
         _fronts[id(tokenizer)] = self
         logger.info("Structured outputs use the oc backend")
 
-    def check(self, outputs: Any) -> None:
-        kind, spec, options = read(outputs)
+    def check(self, parameters: Any) -> None:
+        kind, spec, options = read(parameters.structured_outputs)
         try:
-            self.service.compile(kind, spec, **options)
+            self._check_budget(self.service.compile(kind, spec, **options), parameters)
         except isolation.Interrupted as error:  # The client is not at fault, and may try again.
             raise RuntimeError(str(error)) from None
         except ConstraintError as error:
             raise VLLMValidationError(str(error)) from None
 
+    def _check_budget(self, constraint: Constraint, parameters: Any) -> None:
+        """Leaves the least budget with the request, for `budgets.check_context`."""
+        service, least = self.service, None
+        try:
+            if budgets.is_asked(service, constraint, parameters):
+                guide = constraint.guide([*service.vocabulary.eos_ids, *service.stop_ids(parameters.stop_token_ids)])
+                least = guide.least_budget() + budgets.markers(self.vllm_config)
+                require(parameters.max_tokens or least, least)
+        except ConstraintError as error:
+            service.refused("budget", error)
+            raise
+        parameters.structured_outputs.oc_least_budget = least
+
     async def check_aside(self, parameters: Any) -> None:
         outputs = getattr(parameters, "structured_outputs", None)
         if outputs is not None and not outputs.all_constraints_none():
-            await aside(partial(self.check, outputs))
+            await aside(partial(self.check, parameters))
 
 
 def validate(original: Callable[..., None], self: Any, model_config: Any, config: Any, tokenizer: Any) -> None:
@@ -62,7 +78,7 @@ def validate(original: Callable[..., None], self: Any, model_config: Any, config
         original(self, model_config, config, tokenizer)
     except _Checked:
         if self.structured_outputs is not _validated.get():
-            _fronts[id(tokenizer)].check(self.structured_outputs)
+            _fronts[id(tokenizer)].check(self)
     finally:
         _validating_for_us.reset(token)
 
