@@ -2,7 +2,7 @@
 #
 # The core's locks, in the order in which they may be taken:
 #
-#   Program.lock      one constraint's positions, frames and recipes; let go while a table is built
+#   Program.lock      one constraint's positions, frames, recipes and endings; let go while a table is built
 #   Tables.building   the table builder, with its arena and its notes on pattern states
 #   Slices.cutting    the slices' arena
 #   Lexicon.lock      expressions, and new pattern states and rows

@@ -32,6 +32,7 @@ SOURCES = [
     ("json_schema", {"type": "array", "items": {"type": "integer"}, "minItems": 12, "uniqueItems": True}),
     ("json_schema", {"type": "array", "contains": {"const": "abc"}, "minContains": 2, "minItems": 3}),
     ("json_schema", {"type": "object", "minProperties": 3}),
+    ("json_schema", {"type": "string", "minLength": 30}),
     ("json_schema", {"type": "object", "dependentRequired": {"a": ["bbbbbb", "c"]}, "properties": {"a": {}}}),
 ]
 TEXT = b'{"id": 12, "kids": [{"id":0}], "a": "abc","b":null}<f></f>((ab)ab) 1+2 cccccccab zz@a.com ["ab","ba"]'
@@ -158,3 +159,42 @@ def test_a_token_limit_that_nothing_fits_is_refused():
     part = Terminal(Pattern(regex.parse("a{5}", oc.Limits())), most_tokens=2)
     with pytest.raises(oc.LimitError, match="at least 3"):
         constraint_of(vocabulary_of([b"a", b"aa"]), lambda g: [[g.add(part)]])
+
+
+def test_merged_readings_keep_the_ending_that_let_a_token_in():
+    vocabulary = vocabulary_of([*BYTES, b"international", b"a,"])
+    rules = 'root ::= p s "international" | q s "qzxj"\np ::= [ab] | "(" p ")"\nq ::= [ac] | "[" q "]"\n'
+    guide = oc.Compiler(vocabulary).grammar(rules + 's ::= "," | "<" s ">"').guide(budget=6)
+    assert all(guide.advance(byte + 1) for byte in b"a<,>")
+    assert [vocabulary.tokens[token] for token in guide.allowed_tokens()] == [b"international"]
+
+
+def test_a_rollback_past_where_the_budget_was_set():
+    guide = oc.Compiler(vocabulary_of([*BYTES, b"international"])).regex("qzxj|international").guide()
+    assert guide.advance(257)
+    guide.set_budget(1)
+    guide.rollback(1)
+    assert guide.allowed_tokens().tolist() == [257]
+
+
+@pytest.mark.parametrize("budget", [0, -1, -(10**30)])
+def test_a_budget_below_one_is_refused(compiler, budget):
+    with pytest.raises(oc.LimitError, match="at least 2 tokens"):
+        compiler.regex("a").guide(budget=budget)
+
+
+def test_a_long_list_of_unique_words_loses_none_that_fit():
+    words = words_over(b"abcdefghijklmnopqrst", 3)[420:]
+    vocabulary = vocabulary_of([*BYTES, *words])
+    schema = {"type": "array", "items": {"enum": [word.decode() for word in words]}, "uniqueItems": True}
+    guides = [oc.Compiler(vocabulary).json_schema(schema).guide(budget=budget) for budget in (None, 60)]
+    assert all(guide.advance(byte + 1) for guide in guides for byte in b'["aaa","')
+    assert guides[0].allowed_tokens().tolist() == guides[1].allowed_tokens().tolist()
+
+
+def test_a_costly_declared_key_does_not_pass_for_an_undeclared_one():
+    vocabulary = vocabulary_of([*BYTES, b'a":', b'":'])
+    schema = {"type": "object", "properties": {"a": {"const": "x" * 50}}}
+    guide = oc.Compiler(vocabulary).json_schema(schema).guide(budget=20)
+    assert all(guide.advance(byte + 1) for byte in b'{"')
+    assert [guide.validate(tokens) for tokens in ([257], [ord("a") + 1, 258], [ord("b") + 1, 258])] == [0, 1, 2]

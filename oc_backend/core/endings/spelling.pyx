@@ -1,6 +1,6 @@
 """Spells the shortest rest of a terminal, and cuts a text into the fewest tokens.
 
-A rest depends on the thread's place alone, so the rest after a part of it is the remainder of the same text.
+A pattern's rest depends on its place alone, so the rest after a part of it is the remainder of the same text.
 """
 
 cimport cython

@@ -3,7 +3,8 @@
 Two shortcuts spare most of the walk. A subtree whose bytes all keep the lexeme going is taken whole. And where the
 pattern starts with a run of some byte classes, a slice of the vocabulary stands for all tokens made of those.
 
-`Tables.building` is held throughout, but for `slice_for`, which touches nothing of the builder's own.
+`Tables.building` is held throughout, but for `slice_for` and `shares_space`, which touch nothing of the table being
+built.
 """
 
 cimport cython

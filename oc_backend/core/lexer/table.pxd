@@ -37,7 +37,7 @@ cdef struct Need:
 cdef struct Table:
     Part inside  # the tokens that end within the lexeme
     Exit* exits
-    int exit_count
+    int exit_count  # -1 if the exits are not known
     size_t work  # of building it, had nothing been built before
     # Of a sorted table, whose `inside` keeps only the tokens after which the lexeme is inexhaustible:
     Part exhaustible  # after these, few enough texts remain that a rule could forbid them all

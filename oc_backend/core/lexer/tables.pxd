@@ -17,7 +17,7 @@ cdef class Tables:
     cdef readonly Lexicon lexicon
     cdef readonly Tokens tokens
     cdef SharedMemo tables
-    cdef SharedMemo sorted_tables  # see `outcomes`
+    cdef SharedMemo known_outcomes
     cdef mutex building
     cdef TableBuilder builder
     cdef const ByteSet* any_follow

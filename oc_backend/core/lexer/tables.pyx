@@ -143,16 +143,16 @@ cdef class Tables:
 
     cdef const Outcomes* outcomes(self, OutcomesKey key, mutex* held) except NULL nogil:
         """The tokens below a node, by where they leave a pattern. It lets go as `get` does."""
-        cdef Outcomes* found = <Outcomes*>recall(&self.sorted_tables, &key, sizeof(key))
+        cdef Outcomes* found = <Outcomes*>recall(&self.known_outcomes, &key, sizeof(key))
         cdef PyThreadState* thread
         if found:
             return found
         thread = begin_building(self, held)
         try:
-            found = <Outcomes*>recall(&self.sorted_tables, &key, sizeof(key))
+            found = <Outcomes*>recall(&self.known_outcomes, &key, sizeof(key))
             if not found:
                 found = sort_by_outcome(self.builder, &key)
-                remember(&self.sorted_tables, &key, sizeof(key), found)
+                remember(&self.known_outcomes, &key, sizeof(key), found)
             return found
         finally:
             end_building(self, held, thread)
@@ -196,7 +196,7 @@ cdef bint is_in_use(Tables self) noexcept:
     return (
         is_held(&self.building) or is_held(&self.tables.lock) or is_held(&self.lexicon.lock)
         or is_held(&self.builder.copies.lock) or is_held(&self.builder.slices.cutting)
-        or is_held(&self.builder.slices.slices.lock) or is_held(&self.sorted_tables.lock)
+        or is_held(&self.builder.slices.slices.lock) or is_held(&self.known_outcomes.lock)
     )
 
 

@@ -21,11 +21,13 @@ cdef class Budget:
     cdef Endings endings
     cdef Narrower narrower
     cdef int64_t end  # the most tokens that the output may have; NO_BUDGET if only its parts are limited
+    cdef size_t set_at  # how many tokens there were when `end` was set
     cdef size_t bytes_read
     cdef Py_ssize_t hurried_at  # how many tokens there were before the first that came from a narrowed mask, or -1
     cdef vector[Kept] kept  # oldest first
     # The narrowed mask, while it is that of the output's place.
     cdef bint has_mask
+    cdef bint is_near  # the output's budget had a say in it
     cdef bint hurries
     cdef vector[uint32_t] wide
     cdef vector[uint32_t] row
@@ -34,7 +36,7 @@ cdef class Budget:
     cdef int copy(self, Budget other) except -1 nogil
     cdef int may_narrow(self, size_t count) except -1 nogil
     cdef Plan* make_plan(self, const vector[int]* tokens) except NULL nogil
-    cdef int note(self, int token, size_t count) except -1 nogil
+    cdef int note(self, int token, const vector[int]* tokens) except -1 nogil
     cdef void rewind(self, const vector[int]* tokens, size_t count) noexcept nogil
     cdef int keep_shortest(self, const vector[int]* tokens) except -1 nogil
 

@@ -1,7 +1,8 @@
 """Keeps one output within its budget, and its parts within their token limits.
 
 The promise is kept by induction. A token is allowed only if an ending is known to fit after it, or if it is the first
-of such an ending. So there is always an ending that fits, and its first token is always allowed.
+of such an ending. So there is always an ending that fits, and its first token is always allowed. Where a margin stood
+in for a proof and was too small, the guide fails.
 """
 
 cimport cython
@@ -81,6 +82,8 @@ cdef int narrow_to_budget(Budget self, const vector[int]* tokens) except -1 nogi
         kept = kept_ending(self, tokens)
         if not kept:
             kept = find_ending(self, tokens, room_after(self, count))
+        if kept and <int64_t>(kept.after + kept.tokens.size()) >= self.end:
+            kept = NULL
         if kept and count - kept.after < kept.tokens.size():
             token = kept.tokens[count - kept.after]
             if has_bit(self.wide.data(), token):
@@ -89,18 +92,30 @@ cdef int narrow_to_budget(Budget self, const vector[int]* tokens) except -1 nogi
     return 0
 
 
+cdef int keep_witness(Budget self, int token, const vector[int]* tokens) except -1 nogil:
+    """Keep the ending that let a token in, unless the token follows the one that is kept."""
+    cdef Kept* kept = kept_ending(self, tokens)
+    cdef Kept found
+    if kept and tokens.size() - kept.after < kept.tokens.size() and kept.tokens[tokens.size() - kept.after] == token:
+        return 0
+    found.after = tokens.size() + 1
+    if self.narrower.find_witness(token, &found.tokens):
+        self.kept.push_back(found)
+    return 0
+
+
 cdef int make_mask(Budget self, const vector[int]* tokens) except -1 nogil:
     cdef int words = self.planner.tokens.words
     self.wide.resize(words)
     self.row.resize(words)
-    self.hurries = False
+    self.hurries, self.is_near = False, not is_far(self, tokens.size())
     write_plan(self.planner.make_plan(), self.row.data(), words)
     acquire(&self.reader.program.lock)
     try:
         if self.reader.network.limits_tokens and has_tight_part(self):
             self.wide.swap(self.row)
             self.narrower.narrow(self.wide.data(), UNBOUNDED, self.row.data())
-        if not is_far(self, tokens.size()):
+        if self.is_near:
             self.wide.swap(self.row)
             narrow_to_budget(self, tokens)
     finally:
@@ -128,7 +143,7 @@ cdef class Budget:
 
     cdef int copy(self, Budget other) except -1 nogil:
         self.end, self.bytes_read, self.hurried_at = other.end, other.bytes_read, other.hurried_at
-        self.kept = other.kept
+        self.set_at, self.kept = other.set_at, other.kept
         return 0
 
     cdef int may_narrow(self, size_t count) except -1 nogil:
@@ -149,8 +164,11 @@ cdef class Budget:
             make_mask(self, tokens)
         return &self.plan
 
-    cdef int note(self, int token, size_t count) except -1 nogil:
-        """The reader has just taken a token after `count` others. The caller holds `Program.lock`."""
+    cdef int note(self, int token, const vector[int]* tokens) except -1 nogil:
+        """The reader has just taken a token after these. The caller holds `Program.lock`."""
+        cdef size_t count = tokens.size()
+        if self.has_mask and self.is_near and not self.planner.is_stop(token):
+            keep_witness(self, token, tokens)
         if self.reader.network.limits_tokens and not self.planner.is_stop(token):
             count_token(self.reader, self.endings)
         if self.has_mask and self.hurries and self.hurried_at < 0:
@@ -161,26 +179,38 @@ cdef class Budget:
 
     cdef void rewind(self, const vector[int]* tokens, size_t count) noexcept nogil:
         """The output is about to keep only its first `count` tokens."""
+        cdef vector[int]* ending
         cdef size_t i
         for i in range(count, tokens.size()):
             self.bytes_read -= token_length(self.planner.tokens, tokens[0][i])
             self.has_mask = False
-        while not self.kept.empty() and self.kept.back().after > count:
+        while not self.kept.empty() and self.kept.back().after > max(count, self.set_at):
             self.kept.pop_back()
+        if count < self.set_at:  # Only the way that the output took is known to fit from before the budget was set.
+            if not self.kept.empty() and self.kept.back().after == self.set_at:
+                self.kept.erase(self.kept.begin(), self.kept.end() - 1)
+                ending = &self.kept[0].tokens
+                ending.insert(ending.begin(), tokens.data() + count, tokens.data() + self.set_at)
+                self.kept[0].after = count
+            else:
+                self.kept.clear()
+            self.set_at = count
         if self.hurried_at >= <Py_ssize_t>count:
             self.hurried_at = -1
 
     cdef int keep_shortest(self, const vector[int]* tokens) except -1 nogil:
         """Keep the shortest ending that is known, and return its tokens with the stop token, or NO_ENDING."""
         cdef Kept* kept = kept_ending(self, tokens)
+        cdef Kept* older
         cdef int known = kept.after + kept.tokens.size() - tokens.size() if kept else NO_ENDING
         acquire(&self.reader.program.lock)
         try:
             kept = find_ending(self, tokens, 0)
         finally:
             self.reader.program.lock.unlock()
-        if kept and <int>kept.tokens.size() >= known:
-            self.kept.pop_back()
+        if kept and <int>kept.tokens.size() >= known:  # The rest of the older one takes its place.
+            older = &self.kept[self.kept.size() - 2]
+            kept.tokens.assign(older.tokens.end() - known, older.tokens.end())
         elif kept:
             known = kept.tokens.size()
         return min(known + 1, <int>NO_ENDING)

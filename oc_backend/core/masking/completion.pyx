@@ -79,7 +79,6 @@ cdef int read_symbol(Reader reader, int symbol) except -1 nogil:
     """Read it if it leaves the text live, and else change nothing."""
     cdef size_t count = reader.saved.size()
     cdef int taken
-    reader.work = 0
     save(reader)
     if symbol & WHOLE_TOKEN:
         taken = reader.read_token(symbol & VALUE_BITS, False)
@@ -140,7 +139,6 @@ cdef int find_text(Reader reader, Endings endings, int enough, vector[int]* text
     cdef vector[int] ending
     cdef int flags = 0, _
     for _ in range(MOST_DETOURS):
-        reader.work = 0
         if reader.accepts():
             return True
         if best_ending(reader, endings, enough, &flags, &ending) == NO_ENDING or text.size() > MOST_SYMBOLS:

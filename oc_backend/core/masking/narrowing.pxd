@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint32_t
+from libc.stdint cimport int64_t, uint32_t
 from libcpp.vector cimport vector
 
 from oc_backend.core.endings.endings cimport Endings
@@ -18,9 +18,12 @@ cdef class Narrower:
     cdef const uint32_t* wide
     cdef uint32_t* row
     cdef int room  # tokens for the ending after this one, without the stop token; UNBOUNDED for token limits alone
-    cdef int trials  # how many more tokens may be judged by finding their endings
+    cdef int64_t trial_work  # what is left for judging tokens by finding their endings
+    cdef int sampled_start  # words whose start has been tried with a wide margin...
+    cdef bint sample_fits  # ...and how that went
     cdef vector[uint32_t] judged  # a row of the tokens that some piece has spoken for
     cdef vector[Share] shares
     cdef vector[uint32_t] ids
 
     cdef int narrow(self, const uint32_t* wide, int room, uint32_t* row) except -1 nogil
+    cdef int find_witness(self, uint32_t token, vector[int]* tokens) except -1 nogil

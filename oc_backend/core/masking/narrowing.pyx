@@ -8,23 +8,26 @@ The caller holds `Program.lock`, which is let go whenever a table must be built.
 """
 
 cimport cython
-from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from oc_backend.core.endings.spelling cimport flags_for
-from oc_backend.core.endings.symbols cimport FREE_KEY_TOKENS, OPENS_RULED
+from oc_backend.core.endings.symbols cimport FREE_KEY_TOKENS, NO_ENDING, OPENS_FREE_KEY, OPENS_RULED
 from oc_backend.core.lexer.outcomes cimport Outcomes, OutcomesKey
 from oc_backend.core.machines.machine cimport shift
-from oc_backend.core.machines.threads cimport Thread
+from oc_backend.core.machines.threads cimport Thread, step_pattern
 from oc_backend.core.masking.completion cimport complete, count_token
 from oc_backend.core.masking.reader cimport begin_step, is_at_risk, save, terminal_of, unwind
-from oc_backend.core.network.network cimport Terminal
+from oc_backend.core.network.network cimport WORDS, Terminal
+from oc_backend.core.rules.memory cimport IN_STRING
 from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, has_bit, set_bit
+from oc_backend.core.tokens.trie cimport Node, Tokens, child_of, last_bytes, token_bytes, token_length
+from oc_backend.grammar.terminals cimport BY_WORD, KEY
+from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, next_byte
 from oc_backend.support.integers cimport UNBOUNDED, lowest_bit
 
 cdef enum:
     SMALL_GROUP = 48
-    MOST_TRIALS = 2000  # for one mask; the tokens that are left then count as not fitting
+    TRIAL_WORK = 400  # beside the reader's. Past `step_work` in all, the tokens that are left count as not fitting.
     # Another token's text can collide with a later value, which then takes another character or two...
     MARGIN = 4
     ECHO_MARGIN = 2  # ...and it is written again in each echo.
@@ -34,19 +37,20 @@ cdef int fits_by_trial(Narrower self, int token, int room) except -1 nogil:
     """Read the token, and look for a real ending."""
     cdef size_t count = self.reader.saved.size()
     cdef bint fitting = False
-    if not self.trials:
+    if self.trial_work < 0:
         return False
-    self.trials -= 1
     begin_step(self.reader)
     save(self.reader)
     if self.planner.read(token) and count_token(self.reader, self.endings):
         fitting = room == UNBOUNDED or complete(self.reader, self.endings, room, NULL) <= room
     unwind(self.reader, count)
+    if room != UNBOUNDED:
+        self.trial_work -= TRIAL_WORK + self.reader.work
     return fitting
 
 
 cdef int list_open(Narrower self, const Part* group, const uint32_t* within) except -1 nogil:
-    """Put into `ids` the group's tokens that the wide mask has and the row lacks, up to one more than a small group."""
+    """Put into `ids` the group's tokens that the wide mask has and the row lacks, stopping soon after a small group."""
     cdef uint32_t token, bits
     cdef int i
     self.ids.clear()
@@ -82,15 +86,34 @@ cdef inline bint is_unsure(Narrower self, const Share* share, int flags) noexcep
     return share.at_risk or flags & OPENS_RULED or self.endings.has_longest
 
 
+cdef int is_within_limit(Narrower self, const Thread* after) except -1 nogil:
+    """Whether a thread that this token leads to can end within its terminal's token limit."""
+    cdef int most = terminal_of(self.reader, after.start).most_tokens
+    return not most or after.depth + 1 + self.endings.tokens_within(after.state, after.low) <= most
+
+
+cdef int words_fit_by_far(Narrower self, const Thread* after, uint32_t token, int margin) except -1 nogil:
+    """Whether one token of a list of words fits with room to write its longest twice more. Then all do."""
+    cdef int terminal = self.reader.machine.starts[after.start].terminal
+    cdef const Terminal* entry = &self.reader.network.terminals[terminal]
+    cdef int64_t room = self.room - margin - 2 * self.endings.rests[terminal]
+    if entry.kind != WORDS or entry.action == KEY or entry.roles & BY_WORD or room < 0:
+        return False
+    if self.sampled_start != after.start:
+        self.sampled_start, self.sample_fits = after.start, fits_by_trial(self, token, room)
+    return self.sample_fits
+
+
 cdef int judge(
     Narrower self, const Share* share, const Thread* after, const Part* group, const uint32_t* within
 ) except -1 nogil:
     """Allow the tokens of a group, as far as they are `within` a row, if an ending fits after the thread that they lead
     to.
     """
-    cdef int most = terminal_of(self.reader, after.start).most_tokens, flags = 0, margin
+    cdef int flags = 0, margin
+    cdef bint all_fit
     cdef uint32_t token
-    if most and after.depth + 1 + self.endings.tokens_within(after.state, after.low) > most:
+    if not is_within_limit(self, after):
         return 0
     if self.room != UNBOUNDED:
         if self.endings.estimate(after, self.room, &flags, NULL) > self.room:
@@ -98,7 +121,11 @@ cdef int judge(
         if is_unsure(self, share, flags):
             list_open(self, group, within)
             margin = MARGIN + ECHO_MARGIN * self.reader.network.dictated
-            if self.ids.size() <= SMALL_GROUP or not fits_by_trial(self, self.ids.back(), self.room - margin):
+            if self.ids.size() > SMALL_GROUP:
+                all_fit = fits_by_trial(self, self.ids.back(), self.room - margin)
+            else:
+                all_fit = not self.ids.empty() and words_fit_by_far(self, after, self.ids.back(), margin)
+            if not all_fit:
                 for token in self.ids:
                     if fits_by_trial(self, token, self.room):
                         set_bit(self.row, token)
@@ -125,7 +152,8 @@ cdef int fits_whole(Narrower self, const Share* share) except -1 nogil:
 
 
 cdef int judge_pattern(Narrower self, const Share* share) except -1 nogil:
-    cdef OutcomesKey key = OutcomesKey(share.thread.state, share.node, share.thread.low)
+    cdef int unreached = max(share.thread.low - self.planner.tokens.height, 0)  # of the least length, by any token
+    cdef OutcomesKey key = OutcomesKey(share.thread.state, share.node, share.thread.low - unreached)
     cdef const uint32_t* within = NULL
     cdef const Outcomes* outcomes
     cdef vector[uint32_t] row
@@ -135,12 +163,12 @@ cdef int judge_pattern(Narrower self, const Share* share) except -1 nogil:
         allow(self, &share.tokens, NULL)
         return 0
     outcomes = self.reader.network.tables.outcomes(key, &self.reader.program.lock)
-    if share.thread.high != UNBOUNDED:
+    if share.thread.high != UNBOUNDED or unreached:
         row.resize(self.words)
         add_part(row.data(), &share.tokens, self.words)
         within = row.data()
     for i in range(outcomes.count):
-        after.state, after.low = outcomes.each[i].state, outcomes.each[i].least
+        after.state, after.low = outcomes.each[i].state, outcomes.each[i].least + unreached
         judge(self, share, &after, &outcomes.each[i].tokens, within)
     return 0
 
@@ -158,6 +186,36 @@ cdef int judge_others(Narrower self) except -1 nogil:
     return 0
 
 
+cdef bint has_in_share(const Share* share, uint32_t token) noexcept nogil:
+    cdef int i
+    if share.tokens.dense:
+        return has_bit(share.tokens.data, token)
+    for i in range(share.tokens.count):
+        if share.tokens.data[i] == token:
+            return True
+    return not share.tokens.count and share.token == token
+
+
+cdef int bytes_below(Tokens tokens, const Node* node, uint32_t token) noexcept nogil:
+    """How many of a token's bytes lie below a node, of the vocabulary's trie or of a trie of remainders."""
+    cdef int i
+    if tokens.root.entries <= node.entries < tokens.root.entries + tokens.root.total:
+        return token_length(tokens, token) - node.depth
+    for i in range(node.total):
+        if node.entries[i].token == token:
+            return node.entries[i].length - node.depth
+    return 0
+
+
+cdef int step_below(Narrower self, const Share* share, uint32_t token, Thread* thread) except -1 nogil:
+    """Move a share's thread over the token's bytes that are its pattern's. False if it cannot take them."""
+    cdef int count = bytes_below(self.planner.tokens, share.node, token), i
+    for i in range(count):
+        if not step_pattern(self.endings.speller.lexicon, thread, last_bytes(self.planner.tokens, token, count)[i]):
+            return False
+    return count > 0
+
+
 @cython.final
 cdef class Narrower:
     def __cinit__(self, Planner planner not None, Endings endings not None):
@@ -168,7 +226,8 @@ cdef class Narrower:
         cdef Share share
         cdef uint32_t token
         cdef size_t i
-        self.wide, self.row, self.room, self.trials = wide, row, room, MOST_TRIALS
+        self.wide, self.row, self.room = wide, row, room
+        self.trial_work, self.sampled_start = self.reader.machine.most_work, -1
         memset(row, 0, self.words * sizeof(uint32_t))
         self.judged.assign(self.words, 0)
         self.shares.clear()
@@ -187,14 +246,60 @@ cdef class Narrower:
         # Tables take these for text, which says nothing of where they really lead.
         forget_tokens(self, &self.planner.stops)
         forget_tokens(self, &self.reader.network.reserved)
+        if self.reader.memory is not None:
+            forget_refused_keys(self)
         judge_others(self)
         for i in range(<size_t>self.words):
             row[i] &= wide[i]
         return 0
 
+    cdef int find_witness(self, uint32_t token, vector[int]* tokens) except -1 nogil:
+        """Add the ending on whose strength the last mask has a token, and tell whether the structure vouches for one.
+
+        The reader may merge that reading with others, whose shortest ending in bytes takes more tokens.
+        """
+        cdef vector[int] text
+        cdef Share share
+        cdef Thread after
+        cdef int flags = 0
+        if not has_bit(self.judged.data(), token):
+            return False
+        for share in self.shares:
+            after = share.thread
+            if not has_in_share(&share, token) or (after.state and not step_below(self, &share, token, &after)):
+                continue
+            if is_within_limit(self, &after) and self.endings.estimate(&after, self.room, &flags, &text) <= self.room:
+                if not is_unsure(self, &share, flags) and not flags & OPENS_FREE_KEY:
+                    return self.endings.speller.cut(text.data(), text.size(), tokens) < NO_ENDING
+        return False
+
+
+cdef inline void forget_token(Narrower self, uint32_t token) noexcept nogil:
+    """Take back what the shares said of it, so that it is judged by trial."""
+    clear_bit(self.row, token)
+    clear_bit(self.judged.data(), token)
+
 
 cdef void forget_tokens(Narrower self, const vector[int]* tokens) noexcept nogil:
     cdef size_t i
     for i in range(tokens.size()):
-        clear_bit(self.row, tokens[0][i])
-        clear_bit(self.judged.data(), tokens[0][i])
+        forget_token(self, tokens[0][i])
+
+
+cdef int forget_refused_keys(Narrower self) except -1 nogil:
+    """A share takes any key for an undeclared one. A token that ends a declared key leads somewhere else."""
+    cdef const Node* quote = child_of(self.planner.tokens.root, c'"')
+    cdef ByteSet endings = self.reader.memory.cursor.endings
+    cdef int byte = next_byte(&endings, 0), i
+    cdef uint32_t token
+    if quote and self.reader.memory.cursor.phase == IN_STRING and self.reader.memory.may_repeat(b'"', 1):
+        for i in range(quote.total):
+            forget_token(self, quote.entries[i].token)
+    while byte != NO_BYTE:
+        for token in self.planner.tokens.before_quote[byte]:
+            if has_bit(self.wide, token) and self.reader.memory.may_repeat(
+                token_bytes(self.planner.tokens, token), token_length(self.planner.tokens, token)
+            ):
+                forget_token(self, token)
+        byte = next_byte(&endings, byte + 1)
+    return 0

@@ -65,11 +65,12 @@ cdef class Output:
         return new
 
     cdef int set_budget(self, int64_t tokens) except -1:
-        """Let it have at most so many more tokens, if some ending is known to fit in those."""
+        """Let it have at most so many more tokens, or raise a LimitError if no ending is known to fit."""
         cdef Budget budget = budget_of(self)
-        cdef int64_t old = budget.end
+        cdef int64_t old_end = budget.end
+        cdef size_t old_set_at = budget.set_at
         cdef int least
-        budget.end, budget.has_mask = self.tokens.size() + tokens, False
+        budget.end, budget.set_at, budget.has_mask = self.tokens.size() + max(tokens, 0), self.tokens.size(), False
         if self.finished_at or self.failed or not budget.may_narrow(self.tokens.size()):
             return 0
         try:
@@ -78,7 +79,7 @@ cdef class Output:
                 hint = f"Allow at least {least} tokens"
                 raise LimitError(f"no output is known to fit a budget of {tokens} tokens", hint=hint, keyword="budget")
         except BaseException:
-            budget.end = old
+            budget.end, budget.set_at = old_end, old_set_at
             raise
         return 0
 
@@ -111,7 +112,7 @@ cdef class Output:
             begin_step(self.reader)
             allowed = self.finished_at or self.planner.read(token)
             if allowed and self.budget is not None:
-                self.budget.note(token, self.tokens.size())
+                self.budget.note(token, &self.tokens)
         finally:
             self.reader.program.lock.unlock()
         if not allowed:

@@ -13,7 +13,7 @@ from oc_backend.core.rules.memory cimport Memory
 
 @cython.final
 cdef class Program:
-    cdef mutex lock  # guards the machine, the recipes and `charged`; the rest never changes
+    cdef mutex lock  # guards the machine, the recipes, the endings and `charged`; the rest never changes
     cdef readonly Tables tables
     cdef Network network
     cdef Machine machine

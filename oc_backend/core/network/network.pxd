@@ -24,7 +24,7 @@ cdef enum:  # the kinds of terminal
     SUBSTRING
     TOKENS  # one whole token
     DICTATED  # a stateful rule supplies its text
-    KEY_WORD  # one word of the KEY terminal before it
+    KEY_WORD  # one word of the KEY or BY_WORD terminal before it
 
 cdef enum:  # roles that linking adds to those of `grammar.terminals`
     IN_JSON = 1 << 16  # side memory follows its text

@@ -12,7 +12,9 @@ A terminal can carry a rule in three ways:
 
 To add a rule: write its class in a file of its own here, list it in `registry`, and have the front end put a `Check` of
 that name on a terminal. The terminal before the value needs the role BEFORE_INEXHAUSTIBLE or BEFORE_EXHAUSTIBLE. That
-makes the reader look ahead while the value could equal a remembered one, and so keeps the rule free of dead ends.
+makes the reader look ahead while the value could equal a remembered one, and so keeps the rule free of dead ends. The
+front end also sets `Grammar.needs_memory`, and gives REMEMBERS to the bracket or colon whose values the rule compares.
+A new kind of fact goes in `facts.pxd`.
 """
 
 
