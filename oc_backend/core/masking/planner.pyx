@@ -33,7 +33,7 @@ cdef enum:  # what a first byte says about the suspects that hold no punctuation
 
 cdef enum:
     FEW_PARTS = 32
-    SHARING = 3  # A recipe counts each shift each time, though most have been found for another.
+    SHARING = 3  # A recipe counts each shift each time, though most of a small one's have been found for another.
 
 
 cdef int is_allowed(Planner self, int token) except -1 nogil:
@@ -88,7 +88,7 @@ cdef int gather(Planner self, Recipe* total) except -1 nogil:
         caution.end_refused = is_end_refused(self.reader, terminal_of(self.reader, self.reader.threads[at].start))
         recipe = self.reader.program.recipes.get(&self.reader.threads[at], caution)
         self.recipes.push_back(recipe)
-        spend(self.reader, recipe.work // SHARING)
+        spend(self.reader, recipe.work if recipe.partial else recipe.work // SHARING)
         if self.reader.threads.size() - self.reader.first > 1:  # One recipe alone was charged as it was made.
             for i in range(recipe.table_count):
                 self.reader.program.recipes.charge(&self.bill, recipe.tables[i])
