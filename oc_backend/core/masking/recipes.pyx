@@ -71,6 +71,7 @@ cdef cppclass Making:
     Bill bill
     Bill key_bill  # for undeclared keys
     size_t exit_work
+    size_t literal_work  # on words and substrings, which the reader would do no better
     int visits
     size_t work
 
@@ -123,6 +124,7 @@ cdef inline int follow_thread(
     self.machine.step += 1
     position = position_after(self.machine, terminal, thread)
     making.work += self.machine.work
+    making.recipe.partial |= making.work > MOST_WORK
     return position
 
 
@@ -237,7 +239,7 @@ cdef int enter(
     cdef vector[uint32_t]* ids = &making.suspect_ids if is_doubtful(terminal, caution) else &making.ids
     cdef ByteSet onward
     cdef int position, i
-    making.work += NODE_WORK
+    making.literal_work += NODE_WORK
     for i in range(node.own):
         ids.push_back(node.entries[i].token)
         if making.shares:
@@ -313,7 +315,7 @@ cdef int walk_thread(
     cdef const ByteSet* barred
     cdef int position
     memset(&making.recipe, 0, sizeof(Recipe))
-    making.visits = making.work = making.exit_work = 0
+    making.visits = making.work = making.exit_work = making.literal_work = 0
     clear_bill(&making.key_bill)
     clear_bill(&making.bill)
     making.bill.tables.reserve(16)
@@ -348,7 +350,7 @@ cdef Recipe* make(
     walk_thread(self, &making, terminal, thread, table, caution)
     recipe.parts = keep_parts(self, &making.parts, &making.ids, &recipe.part_count)
     recipe.suspects = keep_parts(self, &making.suspects, &making.suspect_ids, &recipe.suspect_count)
-    recipe.work, recipe.table_count = making.work, making.bill.tables.size()
+    recipe.work, recipe.table_count = making.work + making.literal_work, making.bill.tables.size()
     recipe.tables = <const Table**>keep(&self.arena, making.bill.tables.data(), recipe.table_count * sizeof(Table*))
     return <Recipe*>keep(&self.arena, recipe, sizeof(Recipe))
 
