@@ -11,7 +11,7 @@ from oc_backend.errors import MalformedError
 OPTION_NAMES = ("whitespace", "property_order", "additional_properties", "narrow")
 PROPERTY_ORDERS = ("flexible", "declared", "any")
 # The defaults wherever a model is sure to be the writer: the servers and `Generator`.
-SERVED = {"additional_properties": False, "narrow": True}
+SERVED: dict[str, Any] = {"additional_properties": False, "narrow": True}
 ALL_ESCAPES = 'nrbtf"\\u'
 
 

@@ -51,7 +51,7 @@ class _Output(NamedTuple):
 class Generator:
     """Call it with a prompt or a chat for one value, or with a list of them for a list of values.
 
-    With `finish`, every output ends validly within `max_new_tokens`, and each value comes in an `Answer`.
+    With `finish`, here or in the schema, every output ends validly within `max_new_tokens`, and comes in an `Answer`.
     """
 
     def __init__(
@@ -65,8 +65,8 @@ class Generator:
         **options: Any,
     ) -> None:
         self.runtime = runtime
-        self.finish = finish
         self.constraint = runtime.compiler.json_schema(schema, extensions, imports, **options)
+        self.finish = finish or self.constraint.finish
         self._parse: Any = json.loads
         if not isinstance(schema, str | bytes | dict | bool):
             from pydantic import TypeAdapter
