@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parent.parent
 TESTS = ["tests/core", "tests/compiling", "tests/frontends"]
 TESTS += [f"--ignore=tests/frontends/json_schema/test_{name}.py" for name in ("formats", "numbers")]
 THREADED_TESTS = ["tests/core/test_batch.py", "tests/core/test_threads.py", "tests/compiling/test_compiler.py"]
+# ThreadSanitizer ends a forked process that starts a thread.
+THREADED_TESTS += ["--deselect=tests/core/test_batch.py::test_the_pool_survives_a_fork"]
 
 
 def run(sanitizers: str, library: str, arguments: list[str]) -> int:
