@@ -11,6 +11,7 @@ from benchmarks.measuring import apart
 
 SECTIONS = {
     "schemas": "steps:schemas",
+    "coverage": "coverage:run",
     "grammars": "steps:grammars",
     "substrings": "substrings:run",
     "tools": "steps:tools",
@@ -50,7 +51,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS | IN_AN_ENGINE)}")
     parser.add_argument("--maskbench", type=Path, help="MaskBench's data folder, or its cases as JSON lines")
-    parser.add_argument("--sample", type=int, default=300, help="how many of its schemas to take")
+    parser.add_argument("--sample", type=int, default=300, help="how many of its schemas to time")
+    parser.add_argument("--suite", type=Path, help="the JSON Schema Test Suite's draft2020-12 folder, or its cases")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--write", action="store_true")
     settings = parser.parse_args()

@@ -7,6 +7,7 @@ import lzma
 import random
 import tomllib
 from argparse import Namespace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ class Case(NamedTuple):
     kind: str
     spec: Any
     texts: list[str]
+    invalid: Sequence[str] = ()
 
 
 def corpus(name: str) -> list[Case]:
@@ -25,27 +27,34 @@ def corpus(name: str) -> list[Case]:
     return [Case(name, entry["kind"], entry["spec"], entry["texts"]) for name, entry in entries.items()]
 
 
-def schemas(settings: Namespace, count: int | None = None) -> list[Case]:
-    path = settings.maskbench
-    if path is None:
-        return corpus("schemas")
+def _entries(path: Path) -> list[bytes]:
+    """The files of a folder, or the lines of a file."""
     if path.is_dir():
-        lines = [file.read_bytes() for file in sorted(path.glob("*.json"))]
-    else:
-        lines = (lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()).splitlines()
-    found = []
-    for index, line in enumerate(random.Random(settings.seed).sample(lines, min(count or settings.sample, len(lines)))):
-        entry = json.loads(line)
-        tests = [json.dumps(test["data"], ensure_ascii=False) for test in entry.get("tests", ()) if test["valid"]]
-        found.append(
-            Case(
-                str(index),
-                "json_schema",
-                json.dumps(entry.get("schema", entry.get("spec"))),
-                entry.get("accept", tests),
-            )
-        )
-    return found
+        return [file.read_bytes() for file in sorted(path.glob("*.json"))]
+    return (lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()).splitlines()
+
+
+def labelled(path: Path, count: int | None = None, seed: int = 0) -> Iterator[Case]:
+    """Schemas with their valid and invalid instances, from so many entries drawn at random, or from all.
+
+    An entry is a case, or a list of them. A case has a `schema` and `tests`, as in MaskBench and the JSON Schema Test
+    Suite, or else a `spec` and the texts to `accept` and `reject`.
+    """
+    entries = _entries(path)
+    for number, entry in enumerate(random.Random(seed).sample(entries, min(count or len(entries), len(entries)))):
+        parsed = json.loads(entry)
+        for case in parsed if isinstance(parsed, list) else [parsed]:
+            texts = {True: case.get("accept", []), False: case.get("reject", [])}
+            for test in case.get("tests", ()):
+                texts[test["valid"]].append(json.dumps(test["data"], ensure_ascii=False))
+            spec = json.dumps(case.get("schema", case.get("spec")))
+            yield Case(str(number), "json_schema", spec, texts[True], texts[False])
+
+
+def schemas(settings: Namespace, count: int | None = None) -> list[Case]:
+    if settings.maskbench is None:
+        return corpus("schemas")
+    return list(labelled(settings.maskbench, count or settings.sample, settings.seed))
 
 
 def distinct_schemas(settings: Namespace, count: int) -> list[Case]:

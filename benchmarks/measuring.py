@@ -5,10 +5,13 @@ from __future__ import annotations
 import multiprocessing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from ctypes import CDLL, c_size_t, c_void_p
 from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import Any
+
+_MADV_POPULATE_WRITE = 23
 
 
 def in_turns(jobs: Mapping[str, Callable[[], Any]], rounds: int = 15, calls: int = 1) -> dict[str, float]:
@@ -43,6 +46,15 @@ def ratio(ours: float, peers: Iterable[float | None]) -> str:
 def apart(job: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         return pool.submit(job, *arguments).result()
+
+
+def own_pages() -> None:
+    """Copies the memory that a forked process shares with its parent. It would otherwise be copied on the clock."""
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        span, access = line.split()[:2]
+        if access == "rw-p":
+            start, end = (int(address, 16) for address in span.split("-"))
+            CDLL(None).madvise(c_void_p(start), c_size_t(end - start), _MADV_POPULATE_WRITE)
 
 
 def resident_mib(field: str = "VmRSS") -> float:

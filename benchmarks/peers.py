@@ -1,4 +1,4 @@
-"""Each backend through its fastest public path, behind one face.
+"""Each backend through its fastest public calls, with the options that the servers give it, behind one face.
 
 A backend is a function from a vocabulary's size and a bitmask to a compiler. A compiler maps a kind and a constraint to
 a starter, which gives the `fill` and `advance` of a new output.
@@ -9,17 +9,19 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from importlib import import_module
+from typing import Any, NamedTuple, TypeAlias
 
 import oc_backend as oc
 from benchmarks import tokens
+from oc_backend.frontends.json_schema.options import SERVED
 
 Starter: TypeAlias = Callable[[], tuple[Callable[[], Any], Callable[[int], Any]]]
 Compile: TypeAlias = Callable[[str, Any], Starter]
 
 
-def ours(size: int, bitmask: Any) -> Compile:
-    compiler = oc.Compiler(tokens.vocabulary(size))
+def ours(size: int, bitmask: Any, served: bool = True) -> Compile:
+    compiler = oc.Compiler(tokens.vocabulary(size), **({**SERVED, "isolate": True} if served else {}))
 
     def start(constraint: oc.Constraint) -> Any:
         guide = constraint.guide()
@@ -56,27 +58,28 @@ def llguidance_starter(first: Any, bitmask: Any) -> Starter:
 
 
 def llguidance(size: int, bitmask: Any) -> Compile:
+    import_module("llguidance.gbnf_to_lark")  # Its first grammar would, on the clock.
     tokenizer = llguidance_tokenizer(size)
     return lambda kind, spec: llguidance_starter(llguidance_matcher(tokenizer, kind, spec), bitmask)
 
 
-def xgrammar_compiler(size: int) -> Any:
+def xgrammar_compiler(size: int, lazy: bool = False) -> Any:
     from xgrammar import GrammarCompiler, TokenizerInfo
 
     info = TokenizerInfo(tokens.text_tokens(size) + [b""] * tokens.SPECIALS, stop_token_ids=[size - 1])
-    return GrammarCompiler(info, max_threads=1)
+    return GrammarCompiler(info, enable_dynamic_compilation=lazy)
 
 
-def xgrammar(size: int, bitmask: Any) -> Compile:
+def xgrammar(size: int, bitmask: Any, lazy: bool = False) -> Compile:
     import torch
     from xgrammar import GrammarMatcher
 
-    compiler, tensor = xgrammar_compiler(size), torch.from_numpy(bitmask)
+    compiler, tensor = xgrammar_compiler(size, lazy), torch.from_numpy(bitmask)
     methods = {
-        "json_schema": partial(compiler.compile_json_schema, strict_mode=False),
+        "json_schema": compiler.compile_json_schema,
         "choice": lambda words: compiler.compile_grammar(f"root ::= {' | '.join(map(json.dumps, words))}"),
         "regex": compiler.compile_regex,
-        "grammar": compiler.compile_grammar,
+        "grammar": lambda text: compiler.compile_grammar(text) if "::=" in text else compiler.compile_lark(text),
         "structural_tag": compiler.compile_structural_tag,
     }
 
@@ -87,17 +90,43 @@ def xgrammar(size: int, bitmask: Any) -> Compile:
     return lambda kind, spec: partial(start, methods[kind](spec))
 
 
-def glrmask(size: int, bitmask: Any) -> Compile:
-    from glrmask import Grammar, Vocab
+def glrmask(size: int, bitmask: Any, lazy: bool = False) -> Compile:
+    from glrmask import Grammar, MaskStrategy, Vocab
 
     vocabulary = Vocab.from_id_to_bytes(dict(enumerate(tokens.text_tokens(size))))
-    Grammar.from_json_schema('{"type":"object"}').compile(vocabulary)  # Its first compile prepares the vocabulary.
+    strategy = MaskStrategy.FAST_COMPILE if lazy else MaskStrategy.AUTO
 
     def start(constraint: Any) -> Any:
         state = constraint.start()
         return partial(state.fill_mask, bitmask[0]), state.commit_token
 
-    return lambda kind, spec: partial(start, Grammar.from_json_schema(spec).compile(vocabulary))
+    def compile_(kind: str, spec: Any) -> Starter:
+        if kind not in ("json_schema", "grammar"):
+            raise ValueError("it reads only JSON Schema and Lark")
+        grammar = Grammar.from_json_schema(spec) if kind == "json_schema" else Grammar.from_lark(spec)
+        return partial(start, grammar.compile(vocabulary, mask_strategy=strategy))
+
+    compile_("json_schema", '{"type":"object"}')  # Its first compile prepares the vocabulary.
+    return compile_
 
 
-BACKENDS = {"oc": ours, "llguidance": llguidance, "xgrammar": xgrammar, "GLRMask": glrmask}
+class Backend(NamedTuple):
+    make: Callable[[int, Any], Compile]
+    module: str
+    is_lazy: bool = False  # This mode moves work from the compile into the steps, so only its first masks are timed.
+
+
+BACKENDS = {
+    "oc": Backend(ours, "oc_backend"),
+    "oc, library defaults": Backend(partial(ours, served=False), "oc_backend"),
+    "llguidance": Backend(llguidance, "llguidance"),
+    "xgrammar": Backend(xgrammar, "xgrammar"),
+    "xgrammar, lazy": Backend(partial(xgrammar, lazy=True), "xgrammar", is_lazy=True),
+    "GLRMask": Backend(glrmask, "glrmask"),
+    "GLRMask, lazy": Backend(partial(glrmask, lazy=True), "glrmask", is_lazy=True),
+}
+
+
+def modes(*products: str) -> list[str]:
+    """The backends of these products: each as it is by default, and in its lazy mode if it has one."""
+    return [name for product in products for name in (product, f"{product}, lazy") if name in BACKENDS]

@@ -11,16 +11,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from ctypes import CDLL
 from functools import partial
+from importlib import import_module
 from time import perf_counter
 from typing import Any
 
 import oc_backend as oc
 from benchmarks import cases, tokens
 from benchmarks.measuring import apart, in_turns, resident_mib, table
-from benchmarks.peers import BACKENDS
+from benchmarks.peers import BACKENDS, modes
 from benchmarks.steps import follow
 
-_MEMORY_SECONDS = 60
+_MEMORY_SECONDS = 20
+_PRODUCTS = ("oc", "llguidance", "xgrammar", "GLRMask")
 
 
 def _settled_mib() -> float:
@@ -31,9 +33,9 @@ def _settled_mib() -> float:
 
 def _hold(backend: str, sample: list[cases.Case]) -> list[Any]:
     bitmask, held = oc.allocate_bitmask(1, tokens.LLAMA), []
-    __import__(backend.lower().replace("oc", "oc_backend"))
+    import_module(BACKENDS[backend].module)
     before = _settled_mib()
-    compile_case = BACKENDS[backend](tokens.LLAMA, bitmask)
+    compile_case = BACKENDS[backend].make(tokens.LLAMA, bitmask)
     prepared, deadline = _settled_mib(), perf_counter() + _MEMORY_SECONDS
     for case in sample:
         with suppress(Exception):
@@ -47,16 +49,16 @@ def _hold(backend: str, sample: list[cases.Case]) -> list[Any]:
 def memory(settings: Namespace) -> str:
     tokens.text_tokens()
     sample = cases.distinct_schemas(settings, 1000)
-    rows = [apart(_hold, backend, sample) for backend in BACKENDS]
+    rows = [apart(_hold, backend, sample) for backend in modes(*_PRODUCTS)]
     return table(
         ["", f"schemas compiled in {_MEMORY_SECONDS} s", "vocabulary, MiB", "schemas and tables", "total"], rows
     )
 
 
 def _preparing(backend: str) -> float:
-    __import__(backend.lower().replace("oc", "oc_backend"))
+    import_module(BACKENDS[backend].module)
     started = perf_counter()
-    BACKENDS[backend](tokens.LLAMA, oc.allocate_bitmask(1, tokens.LLAMA))
+    BACKENDS[backend].make(tokens.LLAMA, oc.allocate_bitmask(1, tokens.LLAMA))
     return (perf_counter() - started) * 1000
 
 
@@ -65,12 +67,12 @@ def startup(settings: Namespace) -> str:
         subprocess.run([sys.executable, *words], input=given.encode(), check=True, stdout=subprocess.DEVNULL)
 
     tokens.text_tokens()
-    modules = dict(zip(BACKENDS, ["oc_backend", "llguidance", "xgrammar", "glrmask"], strict=True))
+    modules = {name: BACKENDS[name].module for name in _PRODUCTS}
     imports = in_turns({name: partial(process, "-c", f"import {module}") for name, module in modules.items()}, 5)
     command = in_turns(
         {"": partial(process, "-m", "oc_backend", "compile", "-", given=cases.corpus("schemas")[0].spec)}, 9
     )
-    rows = [[name, imports[name] / 1000, apart(_preparing, name)] for name in BACKENDS]
+    rows = [[name, imports[name] / 1000, apart(_preparing, name)] for name in _PRODUCTS]
     return (
         f"{table(['', 'start Python and import, ms', 'prepare the vocabulary, ms'], rows)}\n\n"
         f"`oc-backend compile` on a small schema takes {command[''] / 1000:.0f} ms, start-up included."
