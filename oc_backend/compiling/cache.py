@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Any, Protocol, TypeVar
 
-from cachetools import LRUCache
-
 
 class Sized(Protocol):
     @property
@@ -29,6 +27,8 @@ class _Build:
 
 class Cache:
     def __init__(self, budget: int) -> None:
+        from cachetools import LRUCache  # The check of the GPU kernels imports the package where this is missing.
+
         self.hits = self.misses = self.evictions = 0
         self._values: LRUCache[Hashable, Any] = LRUCache(budget, lambda value: value.nbytes)
         self._builds: dict[Hashable, _Build] = {}

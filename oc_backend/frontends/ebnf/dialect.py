@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Collection
 from string import ascii_letters
-from typing import Any, ClassVar
+from typing import Any
 
 from oc_backend.errors import ConstraintError, MalformedError, UnsupportedError
 from oc_backend.frontends import json_text, regex
@@ -16,16 +15,16 @@ from oc_backend.frontends.ebnf import tree
 from oc_backend.frontends.ebnf.tree import Applied, Call, Lexeme, Limited, Node, Rule, Rules, Task, Tokens
 from oc_backend.frontends.wiring import Wiring, brief
 from oc_backend.grammar import expr, languages
-from oc_backend.grammar.expr import UNBOUNDED, Expr
-from oc_backend.grammar.operands import looks_around
+from oc_backend.grammar.expr import UNBOUNDED, Expr, looks_around
 
 _BRACES = re.compile(r"\{\s*+(\d*+)\s*+(,?)\s*+(-1|\d*+)\s*+\}", re.ASCII)
 _TOKEN = re.compile(r"<[^<>\s]++>")
 _TOKEN_IDS = re.compile(r"<\[(\^?)(\*|\d{1,9}(?:-\d{1,9})?(?:,\d{1,9}(?:-\d{1,9})?)*+)\]>", re.ASCII)
 _FINAL_ANCHOR = re.compile(r"(?:[^\\$]|\\.|\$(?!\Z))*+\$", re.DOTALL)
 _JSON_PART = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[\]{}]', re.DOTALL)
+_LINE_FEED = re.compile("\n")
 _SPACE = re.compile(r"\s*+")
-_PLAINLY_NO_SPACE = frozenset(ascii_letters + '"()[]|?*+:')
+_PLAINLY_NO_SPACE = frozenset(ascii_letters + '"()[]{}|?*+:')
 _NO_EFFECT = re.compile(r"capture|stop_capture|capture_hidden_\w+")  # the rule options that only name a span
 _POSTFIX = {"?": (0, 1), "*": (0, UNBOUNDED), "+": (1, UNBOUNDED)}
 
@@ -40,7 +39,7 @@ class Source:
         self.wiring = wiring
         self.rules = rules
         wiring.spend(self.text.count("\n") // 8)
-        self._lines = [0, *(found.end() for found in re.finditer("\n", self.text))]
+        self._lines = [0] + [found.end() for found in _LINE_FEED.finditer(self.text)]
 
     def read(self, dialect: Dialect) -> str:
         """Read the whole text, and return the name of the root."""
@@ -106,24 +105,25 @@ class Source:
             raise error.at(self.where(start)) from None
 
 
-class Dialect(ABC):
+class Dialect:
     """Reads one grammar. Its names carry `scope` in the table of rules, since Lark grammars nest."""
 
-    space: ClassVar[re.Pattern[str]]
-    flavour: ClassVar[regex.Flavour]
-
-    def __init__(self, source: Source, scope: str = "") -> None:
+    def __init__(self, source: Source, space: re.Pattern[str], flavour: regex.Flavour, scope: str = "") -> None:
         self.source = source
+        self.space = space  # what may lie between its words
+        self.flavour = flavour
         self.scope = scope
         self.uses: dict[str, int] = {}
 
-    @abstractmethod
     def grammar(self) -> Task[str]:
         """Read the definitions, and return the name of the root."""
+        raise NotImplementedError
 
     def peek(self) -> str:
         """Skip to the next character that matters, and return it; empty at the end."""
         source = self.source
+        while source.text.startswith(" ", source.at):
+            source.at += 1
         char = source.text[source.at : source.at + 1]
         if char in _PLAINLY_NO_SPACE:
             return char
@@ -180,7 +180,8 @@ class Dialect(ABC):
             char, at = self.peek(), source.at
             if char in _POSTFIX:
                 source.at += 1
-                part = self.counted(part, *_POSTFIX[char], at)
+                least, most = _POSTFIX[char]
+                part = self.counted(part, least, most, at)
             elif char == "{":
                 found = source.take(_BRACES)
                 if not found or not (found[1] or found[3]) or (found[3] and not found[2]):

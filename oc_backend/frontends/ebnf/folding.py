@@ -7,7 +7,6 @@ another, only first or last, and `loops` gathers the regular alternatives of the
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.ebnf import loops, recursion, tree
@@ -69,10 +68,13 @@ class Folder:
         self.recursive: set[str] = set()  # the rules that were called while they were being folded
         self.repeats: list[Repeat] = []  # those that are left in the folded rules
         self.copied = 0
+        self._text_folder: Folder | None = None
 
-    @cached_property
+    @property
     def text_folder(self) -> Folder:
-        return self if self.as_text else Folder(self.rules, self.wiring, as_text=True)
+        if self._text_folder is None:
+            self._text_folder = self if self.as_text else Folder(self.rules, self.wiring, as_text=True)
+        return self._text_folder
 
     def node(self, node: Node) -> Node:
         return tree.run(self.each([node]))[0]
@@ -129,7 +131,7 @@ class Folder:
         return body
 
     def applied(self, node: Applied, parts: list[Node]) -> Lexeme:
-        if not all(map(tree.joins, parts)):
+        if not all([tree.joins(part) for part in parts]):
             raise not_regular(node.name, node.where)
         result = tree.joined(node.operator, parts)
         self.wiring.spend(len(result.expression) // 64)

@@ -15,13 +15,13 @@ from oc_backend.grammar.expr import LAST_CHAR
 
 _NAME = r"[\w-]++(?:\.[\w-]++)*+"
 _HEAD = rf"({_NAME})(?:\[([^\]\n]{{0,1000}}+)\])?\s*+::="
-_FIRST_HEAD = re.compile(rf"(?:\s++|(?:#|//)[^\n]*+)*+{_HEAD}")
+_SPACE = re.compile(r"(?:\s++|(?:#|//)[^\n]*+)*+")
+_FIRST_HEAD = re.compile(_SPACE.pattern + _HEAD)
 _DEFINITION = re.compile(_HEAD)
 _REFERENCE = re.compile(_NAME)
 _OPTION = re.compile(r'\s*+(\w++)\s*+(?:=\s*+("[^"]*+"|[^\s,]++)\s*+)?(?:,|\Z)')
 _KEYWORD = re.compile(r"(\w++)\s*+=")
 _INTEGER = re.compile(r"[0-9]++")
-_PLAIN = re.compile(r'[^"\\]*+')
 _HEX = re.compile(r"[0-9A-Fa-f]{0,9}")
 _ESCAPES = dict(zip("nrtbfav0e", "\n\r\t\b\f\a\v\0\x1b", strict=True)) | {c: c for c in "\"'\\/?^$.*+()[]{}|-"}
 _JSON_TEXT = expr.repeat(expr.chars([(0x20, 0x21), (0x23, 0x5B), (0x5D, LAST_CHAR)]))
@@ -49,8 +49,8 @@ def read(text: str, rules: Rules, wiring: Wiring) -> str:
 
 
 class Gbnf(Dialect):
-    flavour = regex.Flavour.COMMON
-    space = re.compile(r"(?:\s++|(?:#|//)[^\n]*+)*+")
+    def __init__(self, source: Source) -> None:
+        super().__init__(source, _SPACE, regex.Flavour.COMMON)
 
     def grammar(self) -> Task[str]:
         source = self.source
@@ -121,16 +121,18 @@ class Gbnf(Dialect):
     def string(self) -> str:
         source, start = self.source, self.source.at
         source.at += 1
-        pieces = []
-        while plain := source.take(_PLAIN):
-            pieces.append(plain[0])
-            if not source.text.startswith("\\", source.at):
-                break
-            pieces.append(self.char())
-        if source.at >= len(source.text):
+        pieces: list[str] = []
+        text, plain = source.text, source.at  # `plain` is where the run without escapes began
+        while source.at < len(text) and text[source.at] != '"':
+            if text[source.at] == "\\":
+                pieces += (text[plain : source.at], self.char())
+                plain = source.at
+            else:
+                source.at += 1
+        if source.at >= len(text):
             raise source.malformed("this string is not closed", start)
         source.at += 1
-        return "".join(pieces)
+        return "".join(pieces) + text[plain : source.at - 1]
 
     def char(self) -> str:
         source, at = self.source, self.source.at

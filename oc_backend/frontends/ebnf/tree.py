@@ -7,7 +7,7 @@ regular into one `Lexeme` as the tree is built, and `folding` does the same acro
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -43,10 +43,8 @@ def run(task: Task[T]) -> T:
 class Node:
     """A part of a rule's body. Only a `Terminal` is changed once it is made."""
 
-    __slots__ = ()
 
-
-@dataclass(slots=True)
+@dataclass
 class Lexeme(Node):
     expression: Expr
     depth: int = 0
@@ -98,7 +96,7 @@ class Tokens(Node):
     specials: bool = False  # what is not excluded may be a special token
 
 
-@dataclass(slots=True)
+@dataclass
 class Call(Node):
     name: str
 
@@ -109,17 +107,17 @@ class Embedded(Node):
     where: str
 
 
-@dataclass(slots=True)
+@dataclass
 class Chain(Node):
     parts: Sequence[Node]
 
 
-@dataclass(slots=True)
+@dataclass
 class Choice(Node):
     parts: Sequence[Node]
 
 
-@dataclass(slots=True)
+@dataclass
 class Repeat(Node):
     part: Node
     least: int
@@ -184,7 +182,7 @@ def literal(text: str) -> Lexeme:
 
 def written(text: str) -> Node:
     """A literal that the author wrote, which names any special token that it spells."""
-    return Spellings([text]) if _MARKER.search(text) else literal(text)
+    return Spellings([text]) if len(text) > 2 and _MARKER.search(text) else literal(text)
 
 
 def word_of(node: Node) -> str | None:
@@ -199,32 +197,35 @@ def joins(node: Node) -> bool:
 
 
 def joined(operator: Callable[..., Expr], parts: Sequence[Any]) -> Lexeme:
-    return Lexeme(operator(*[part.expression for part in parts]), 1 + max([part.depth for part in parts]))
+    expressions, depth = [], 0
+    for lexeme in parts:
+        expressions.append(lexeme.expression)
+        depth = max(depth, lexeme.depth)
+    return Lexeme(operator(*expressions), depth + 1)
 
 
 def chain(parts: Sequence[Node]) -> Node:
     if len(parts) == 1:
         return parts[0]
-    flat: list[Node] = []
+    merged: list[Node] = []
+    neighbours: list[Node] = []  # lexemes that are still to be joined
     for part in parts:
         if part is NOTHING:
             return NOTHING
-        if type(part) is Chain:
-            flat += part.parts
-        elif part is not EMPTY:
-            flat.append(part)
-    merged: list[Node] = []
-    neighbours: list[Node] = []  # lexemes that are still to be joined
-    for each in (*flat, None):
-        if type(each) is Lexeme and each.depth < _DEEPEST:
-            neighbours.append(each)
-            continue
-        if neighbours:
-            merged.append(joined(expr.sequence, neighbours) if len(neighbours) > 1 else neighbours[0])
-            neighbours = []
-        if each is not None:
-            merged.append(each)
+        for each in part.parts if type(part) is Chain else () if part is EMPTY else (part,):
+            if joins(each):
+                neighbours.append(each)
+            else:
+                _move_joined(neighbours, merged)
+                merged.append(each)
+    _move_joined(neighbours, merged)
     return Chain(merged) if len(merged) > 1 else merged[0] if merged else EMPTY
+
+
+def _move_joined(neighbours: list[Node], merged: list[Node]) -> None:
+    if neighbours:
+        merged.append(joined(expr.sequence, neighbours) if len(neighbours) > 1 else neighbours[0])
+        neighbours.clear()
 
 
 def choice(parts: Sequence[Node]) -> Node:
@@ -232,7 +233,7 @@ def choice(parts: Sequence[Node]) -> Node:
     if len(parts) == 1:
         return parts[0]
     parts = [part for part in parts if part is not NOTHING]
-    if len(parts) < 2 or (parts[0] is EMPTY and all(part is EMPTY for part in parts)):
+    if len(parts) < 2 or (parts[0] is EMPTY and all([part is EMPTY for part in parts])):
         return parts[0] if parts else NOTHING
     lexemes = [part for part in parts if type(part) is Lexeme and part.depth < _DEEPEST]
     if len(lexemes) < len(parts):
@@ -257,7 +258,7 @@ def word_list(parts: Sequence[Node]) -> Node | None:
     words = [word for part in parts if (word := word_of(part))]
     if len(words) < len(parts):
         return None
-    return Spellings(words) if any(type(part) is Spellings for part in parts) else Words(words)
+    return Spellings(words) if Spellings in map(type, parts) else Words(words)
 
 
 def children(node: Node) -> Sequence[Node]:
@@ -272,12 +273,13 @@ def children(node: Node) -> Sequence[Node]:
     return [call for _, call in node.rules] if type(node) is Dispatch else ()
 
 
-def walk(node: Node) -> Iterator[Node]:
+def walk(node: Node) -> list[Node]:
     """The node and all below it, without following calls."""
-    pending = [node]
+    found, pending = [], [node]
     while pending:
-        yield (node := pending.pop())
-        pending += children(node)
+        found.append(pending.pop())
+        pending += children(found[-1])
+    return found
 
 
 def rebuilt(node: Node, change: Callable[[Node], Task[Node]]) -> Task[Node]:

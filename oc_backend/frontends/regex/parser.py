@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from oc_backend.errors import MalformedError
 from oc_backend.frontends.regex import charsets, pieces
@@ -18,11 +18,12 @@ _COUNTS = re.compile(r"\{ *+([0-9]*+) *+(?:(,) *+([0-9]*+) *+)?\}")
 _REPEATS = {"*": (0, UNBOUNDED), "+": (1, UNBOUNDED), "?": (0, 1)}
 _ASSERTIONS = {"A": pieces.START, "Z": pieces.END, "z": pieces.END, "b": pieces.BOUNDARY, "B": pieces.NO_BOUNDARY}
 _FLAGS = "aimsuxU"  # U swaps greedy and lazy repeats, which match the same texts.
-_ANY, _DOT, _ECMA_DOT = map(pieces.one_of, (charsets.ALL, charsets.DOT, charsets.ECMA_DOT))
+_ANY, _DOT, _ECMA_DOT = [pieces.one_of(each) for each in (charsets.ALL, charsets.DOT, charsets.ECMA_DOT)]
 _COPIED_BYTES_PER_STEP = 1024
 
 
-class _Outer(NamedTuple):
+@dataclass(eq=False, repr=False)
+class _Outer:
     """An open group, and what was being read when it opened."""
 
     at: int
@@ -49,13 +50,14 @@ class Parser(Scanner):
             self._set_flags(flags, "", 0)
         while self.at < len(pattern):
             self.spend(2)
-            char = pattern[self.at]
+            char = pattern[self.at : self.at + 1]
             if "x" in self.flags and self.read(r"[ \t-\r]+|#[^\n]*"):
                 continue
             if char == "[":
                 self._add(pieces.one_of(self.bracketed()))
             elif char in _REPEATS:
-                self._repeat(*_REPEATS[char], self.at + 1)
+                least, most = _REPEATS[char]
+                self._repeat(least, most, self.at + 1)
             elif char == "\\":
                 self._escape()
             elif char == "(":
@@ -75,7 +77,8 @@ class Parser(Scanner):
         self.repeatable = repeatable
 
     def _body(self) -> Piece:
-        return pieces.either([*self.choices, pieces.sequence(self.items)])
+        last = pieces.sequence(self.items)
+        return pieces.either([*self.choices, last]) if self.choices else last
 
     def _sign(self, char: str) -> None:
         self.at += 1
@@ -195,7 +198,8 @@ class Parser(Scanner):
         self.at += 1
         body = self._body()
         self.spend(len(body.expression) // _COPIED_BYTES_PER_STEP)
-        start, kind, self.flags, self.choices, self.items = self.outer.pop()
+        group = self.outer.pop()
+        kind, self.flags, self.choices, self.items = group.kind, group.flags, group.choices, group.items
         if kind == ":":
             self._add(body)
         elif kind in "=!":
@@ -204,7 +208,7 @@ class Parser(Scanner):
             self.spend(len(self.items))
             if not pieces.look_behind(self.items, None if self.outer else self.around, body, negated=kind == "<!"):
                 hint = "Put it right after the text that it looks at, in the same group, or use a lookahead"
-                raise self.unsupported("this lookbehind cannot be enforced", start, hint)
+                raise self.unsupported("this lookbehind cannot be enforced", group.at, hint)
             self.spend(len(self.items[-1].expression) // _COPIED_BYTES_PER_STEP)
             self.repeatable = False
 

@@ -7,18 +7,18 @@ An expression that holds an assertion has to be explored whole when it is compil
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from oc_backend.frontends.regex.charsets import WORD, Ranges, complement
 from oc_backend.grammar import expr
-from oc_backend.grammar.expr import ANYTHING, EMPTY, UNBOUNDED, Expr
+from oc_backend.grammar.expr import ANYTHING, EMPTY, UNBOUNDED, Expr, looks_around
 from oc_backend.grammar.expressions import Before
-from oc_backend.grammar.operands import looks_around
 
 _DEEPEST_ANCHOR = 16  # One that lies deeper stays an assertion, which is slower and just as exact.
 
 
-class Piece(NamedTuple):
+@dataclass(eq=False, repr=False)
+class Piece:
     expression: Expr
     least: int  # code points
     most: int
@@ -45,10 +45,10 @@ _WORD_AHEAD = expr.ahead(expr.sequence(_WORD, ANYTHING))
 _NO_WORD_AHEAD = expr.ahead(expr.optional(expr.sequence(expr.chars(complement(WORD)), ANYTHING)))
 _WORD_BEHIND = expr.after(Before.WORD)
 _NO_WORD_BEHIND = expr.after(_EVERY_BEFORE - Before.WORD)
-BOUNDARY, NO_BOUNDARY = (
+BOUNDARY, NO_BOUNDARY = [
     _assertion(expr.either(expr.sequence(_WORD_BEHIND, one), expr.sequence(_NO_WORD_BEHIND, other)))
     for one, other in ((_NO_WORD_AHEAD, _WORD_AHEAD), (_WORD_AHEAD, _NO_WORD_AHEAD))
-)
+]
 _BEHIND = {_WORD: Before.WORD, expr.text("\n"): Before.NEWLINE, START.expression: Before.START}
 
 
@@ -63,25 +63,36 @@ def literal(text: str) -> Piece:
 def sequence(parts: Sequence[Piece]) -> Piece:
     if len(parts) < 2:
         return parts[0] if parts else NO_TEXT
-    expressions, least, most, asserts, anchors, _, _ = zip(*parts, strict=True)
-    anchored = any(anchors)
-    return Piece(expr.sequence(*expressions), sum(least), sum(most), any(asserts), anchored, parts if anchored else ())
+    least = most = 0
+    for part in parts:
+        least, most = min(least + part.least, UNBOUNDED), min(most + part.most, UNBOUNDED)
+    return _of_parts(parts, least, most, False)
 
 
 def either(parts: Sequence[Piece]) -> Piece:
     if len(parts) == 1:
         return parts[0]
-    expressions, least, most, asserts, anchors, _, _ = zip(*parts, strict=True)
-    anchored = any(anchors)
-    kept = parts if anchored else ()
-    return Piece(expr.either(*expressions), min(least), max(most), any(asserts), anchored, kept, True)
+    least, most = UNBOUNDED, 0
+    for part in parts:
+        least, most = min(least, part.least), max(most, part.most)
+    return _of_parts(parts, least, most, True)
+
+
+def _of_parts(parts: Sequence[Piece], least: int, most: int, is_choice: bool) -> Piece:
+    expressions = []
+    asserts = anchored = False
+    for part in parts:
+        expressions.append(part.expression)
+        asserts, anchored = asserts or part.asserts, anchored or part.anchored
+    whole = expr.either_of(expressions) if is_choice else expr.sequence_of(expressions)
+    return Piece(whole, least, most, asserts, anchored, parts if anchored else (), is_choice)
 
 
 def repeat(part: Piece, least: int, most: int) -> Piece:
     if part.anchored and most == 1:
         return part if least else either((part, NO_TEXT))
-    lengths = min(part.least * least, UNBOUNDED), min(part.most * most, UNBOUNDED)
-    return Piece(expr.repeat(part.expression, least, most), *lengths, part.asserts)
+    shortest, longest = min(part.least * least, UNBOUNDED), min(part.most * most, UNBOUNDED)
+    return Piece(expr.repeat(part.expression, least, most), shortest, longest, part.asserts)
 
 
 def possessive(char: Piece, least: int, most: int) -> Piece:
@@ -137,7 +148,7 @@ def between(left: Expr | None, piece: Piece, right: Expr | None, depth: int = 0)
     if not piece.anchored or depth > _DEEPEST_ANCHOR:
         return _joined(left, piece.expression, right)
     if piece.is_choice:
-        return expr.either(*(between(left, part, right, depth + 1) for part in piece.parts))
+        return expr.either_of([between(left, part, right, depth + 1) for part in piece.parts])
     parts = piece.parts or (piece,)
     first, last = 0, len(parts)
     while left is not None and first < last and parts[first] is START:
@@ -155,4 +166,4 @@ def between(left: Expr | None, piece: Piece, right: Expr | None, depth: int = 0)
 
 
 def _joined(*parts: Expr | None) -> Expr:
-    return expr.sequence(*[part for part in parts if part is not None and part != EMPTY])
+    return expr.sequence_of([part for part in parts if part is not None and part != EMPTY])

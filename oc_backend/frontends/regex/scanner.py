@@ -200,9 +200,9 @@ class Scanner:
             leading = None
             self.spend(1)
             if run := _PLAIN_RANGES.match(pattern, self.at):
-                ends = run[0].encode()
-                members += zip(ends[::3], ends[2::3], strict=True)
-                self.at = run.end()
+                while self.at < run.end():
+                    members.append((ord(pattern[self.at]), ord(pattern[self.at + 2])))
+                    self.at += 3
                 continue
             if (members or sets) and self._at_operator():
                 left = self._combine(left, operator, members, sets)

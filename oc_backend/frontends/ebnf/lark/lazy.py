@@ -22,8 +22,7 @@ from oc_backend.frontends.ebnf.tree import Apart, Call, Lexeme, Node, Repeat, Ru
 from oc_backend.frontends.regex import charsets
 from oc_backend.frontends.wiring import Wiring
 from oc_backend.grammar import expr, languages
-from oc_backend.grammar.expr import Expr
-from oc_backend.grammar.operands import looks_around
+from oc_backend.grammar.expr import Expr, looks_around
 
 _MOST_STATES = 300  # of a stretch whose last literal is split off
 _UNCUT_RIVAL = "a lazy terminal does not cut short a rival that is recursive, very large or under max_tokens"

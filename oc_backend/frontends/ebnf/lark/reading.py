@@ -29,6 +29,7 @@ Schemas: TypeAlias = Callable[[Any], Grammar]
 
 _COMMENT = r"(?:#|//)[^\n]*+"
 _BLANK = re.compile(rf"(?:\s++|{_COMMENT})*+")
+_SPACE = re.compile(rf"(?:[^\S\n]++|\\[ \t]*+\n|{_COMMENT})*+")
 _WORD = r"[A-Za-z_](?:\w|-(?!>))*+"
 _NAME = re.compile(_WORD, re.ASCII)
 _HEAD = re.compile(rf"[?!]{{0,2}}({_WORD})", re.ASCII)
@@ -74,11 +75,8 @@ def _is_terminal(name: str) -> bool:
 
 
 class Lark(Dialect):
-    space = re.compile(rf"(?:[^\S\n]++|\\[ \t]*+\n|{_COMMENT})*+")
-    flavour = regex.Flavour.LARK
-
     def __init__(self, source: Source, shared: Shared, scope: str = "", followed: bool = True) -> None:
-        super().__init__(source, scope)
+        super().__init__(source, _SPACE, regex.Flavour.LARK, scope)
         self.shared = shared
         self.followed = followed  # more output may come after this grammar's
         self.marks = shared.marks_terminals
@@ -384,6 +382,9 @@ class Lark(Dialect):
         found = source.take(_STRING)
         if not found:
             raise source.malformed("expected a string that closes on this line")
+        text = found[1] or found[2] or ""
+        if text.isascii() and "\\" not in text:
+            return text, bool(found[3])
 
         def unescape(escape: re.Match[str]) -> str:
             source.wiring.spend(1)
@@ -391,7 +392,7 @@ class Lark(Dialect):
                 raise source.malformed(f"\\{escape[1]} takes a code point in hex digits", found.start())
             return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else _ESCAPES.get(escape[1], escape[0])
 
-        text = _ESCAPE.sub(unescape, found[1] or found[2] or "")
+        text = _ESCAPE.sub(unescape, text)
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"), bool(found[3])
 
     def string_or_range(self) -> Node:

@@ -8,8 +8,7 @@ from oc_backend.errors import ConstraintError, MalformedError
 from oc_backend.frontends import regex
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.grammar import expr, languages
-from oc_backend.grammar.expr import Expr
-from oc_backend.grammar.operands import looks_around
+from oc_backend.grammar.expr import Expr, looks_around
 from oc_backend.grammar.terminals import Pattern
 from oc_backend.limits import Limits
 

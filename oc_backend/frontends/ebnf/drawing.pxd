@@ -1,0 +1,1 @@
+from oc_backend.frontends.ebnf.tree cimport Call, Chain, Choice, Lexeme, Node, Repeat

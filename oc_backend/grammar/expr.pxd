@@ -1,0 +1,6 @@
+cpdef bytes chars(ranges)
+cpdef bytes text(str literal)
+cpdef bytes sequence_of(parts)
+cpdef bytes either_of(parts)
+cpdef bytes negate(bytes part)
+cpdef bytes repeat(bytes part, least=*, most=*)
