@@ -3,6 +3,8 @@ from typing import TypeAlias
 
 Expr: TypeAlias = bytes
 
+__pyx_capi__: dict[str, object]
+
 UNBOUNDED: int
 LAST_CHAR: int
 NOTHING: Expr
