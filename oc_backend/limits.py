@@ -30,6 +30,7 @@ class Limits:
     memory_bytes: int = _limit(256 * MIB, "side memory of one guide")
     cache_bytes: int = _limit(256 * MIB, "compiled constraints kept for reuse")
     table_bytes: int = _limit(256 * MIB, "mask tables that a compiler's constraints share")
+    device_bytes: int = _limit(16 * MIB, "base rows of masks that each of a server's workers keeps on its device")
 
     def __post_init__(self) -> None:
         for limit in fields(self):
