@@ -19,6 +19,7 @@ from copy import copy
 from functools import cache, lru_cache
 from tempfile import TemporaryFile
 from threading import Lock, Semaphore
+from typing import Protocol
 
 from cachetools import LRUCache
 
@@ -53,6 +54,17 @@ _refusals_lock = Lock()
 is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
 
 
+class Shelf(Protocol):
+    """Where the processes of one server leave what was costly to lower, pickled, for each other."""
+
+    def get(self, source: Source, limits: Limits) -> bytes | None: ...
+
+    def put(self, source: Source, limits: Limits, lowered: bytes) -> None: ...
+
+
+shelf: Shelf | None = None  # A host sets it.
+
+
 class Abandoned(Exception):
     """The request went away, as `is_wanted` said, before its constraint was ready."""
 
@@ -80,6 +92,8 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
             refusal = _refusals.get((source.key(), limits))
         if refusal is not None:
             raise copy(refusal)
+    if shelf is not None and (kept := shelf.get(source, limits)):
+        return pickle.loads(kept)  # type: ignore[no-any-return]
     if len(source.text) + len(source.extensions) + len(source.imports) <= _QUICK_TEXT.get(source.kind, 1 << 17):
         quick = quick_limits(limits)
         try:
@@ -88,12 +102,15 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
                 return lowered
         except LimitError:
             pass
-    result = _elsewhere(pickle.dumps((source, limits)))
+    answer = _elsewhere(pickle.dumps((source, limits)))
+    result: Lowered | Exception = pickle.loads(answer)
     if isinstance(result, ConstraintError):
         with _refusals_lock, suppress(ValueError):  # One whose message is too large is not kept.
             _refusals[source.key(), limits] = copy(result)
     if isinstance(result, Exception):
         raise result
+    if shelf is not None:
+        shelf.put(source, limits, answer)
     return result
 
 
@@ -106,7 +123,7 @@ def _pattern_work(grammar: Grammar, limits: Limits) -> int:
     return work
 
 
-def _elsewhere(request: bytes) -> Lowered | Exception:
+def _elsewhere(request: bytes) -> bytes:
     wanted = is_wanted.get()
     while not _places.acquire(timeout=_POLL_SECONDS):
         if not wanted():
@@ -125,7 +142,7 @@ def _elsewhere(request: bytes) -> Lowered | Exception:
                     answer = child.communicate(timeout=_POLL_SECONDS)[0]
                     if child.returncode:
                         raise Interrupted(f"{Interrupted.DETAIL} {child.returncode}", hint="Try again")
-                    return pickle.loads(answer)  # type: ignore[no-any-return]
+                    return answer
             child.kill()
             raise Abandoned
     finally:
