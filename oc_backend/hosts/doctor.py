@@ -8,7 +8,6 @@ from importlib.util import find_spec
 from typing import Any
 
 from oc_backend import __version__
-from oc_backend.core.api.bitmask import kernel_for
 from oc_backend.hosts.seams import NAME
 from oc_backend.hosts.sglang.features import PLUGIN as SGLANG
 from oc_backend.hosts.vllm.features import PLUGIN as VLLM
@@ -32,11 +31,14 @@ def _engine(name: str) -> dict[str, Any]:
 
 
 def examine() -> dict[str, Any]:
-    kind, device = "cpu", "no GPU is visible"
+    kernel, device = "cpu", "no GPU is visible"
     if find_spec("torch"):
         import torch
 
         if torch.cuda.is_available():
-            kind, device = "cuda", torch.cuda.get_device_name()
+            from oc_backend.core.api import kernels, torch_masks
+
+            chosen = kernels.choose(torch.device("cuda", torch.cuda.current_device()), torch.float32, 32_000, "compact")
+            kernel, device = "torch" if chosen is torch_masks else "triton", torch.cuda.get_device_name()
     engines = [_engine(name) for name in _ENGINES]
-    return {"oc_backend": __version__, "engines": engines, "kernel": kernel_for(kind), "device": device}
+    return {"oc_backend": __version__, "engines": engines, "kernel": kernel, "device": device}

@@ -58,6 +58,8 @@ class Metrics:
                 getattr(self, name).labels(label)
         self._compiles = Histogram("oc_compile_seconds", "Time to a constraint", buckets=_BUCKETS, registry=registry)
         self._masks = Histogram("oc_mask_seconds", "Time to fill one batch", buckets=_BUCKETS, registry=registry)
+        self._mask_rows = Counter("oc_mask_rows", "Rows of the batches of masks", registry=registry)
+        self._mask_bytes = Counter("oc_mask_bytes", "Bytes that left the scheduler for those rows", registry=registry)
         self._counts = {name: Counter(*texts, registry=registry) for name, texts in _COUNTS.items()}
         self._sizes = {
             name: Gauge(f"oc_{name}", text, multiprocess_mode="livesum", registry=registry)
@@ -65,7 +67,7 @@ class Metrics:
         }
         self._counted = dict.fromkeys(_COUNTS, 0)
         self._lock = Lock()
-        self._fills: deque[float] = deque()
+        self._fills: deque[tuple[float, int, int]] = deque()  # a batch's seconds, rows and bytes
         self.filled = self._fills.append  # Observing costs more than a mask, so another thread does it.
         Thread(target=self._publish, name="oc-metrics", daemon=True).start()
 
@@ -82,7 +84,10 @@ class Metrics:
     def _publish(self) -> None:
         while True:
             while self._fills:
-                self._masks.observe(self._fills.popleft())
+                seconds, rows, nbytes = self._fills.popleft()
+                self._masks.observe(seconds)
+                self._mask_rows.inc(rows)
+                self._mask_bytes.inc(nbytes)
             if _FOLDER in os.environ:
                 with suppress(OSError):  # The server is going down, or runs on another machine.
                     write_to_textfile(f"{os.environ[_FOLDER]}/{os.getpid()}.prom", self.registry)

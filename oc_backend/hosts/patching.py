@@ -76,4 +76,5 @@ def _wrap(path: str, wrapper_path: str, module: ModuleType) -> None:
         return await call(*arguments, **keywords)
 
     patched = wraps(original)(await_call if iscoroutinefunction(original) else call)
+    vars(patched)["oc_wrapper"] = wrapper_path
     setattr(owner, name, type(held)(patched) if isinstance(held, staticmethod | classmethod) else patched)

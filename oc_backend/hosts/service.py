@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextvars import copy_context
 from copy import copy
 from threading import Event
@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import oc_backend as oc
 from oc_backend.compiling import isolation
 from oc_backend.compiling.settings import read_finish, read_settings
+from oc_backend.core.api.compact.sender import Sender
 from oc_backend.frontends.json_schema.options import SERVED
 from oc_backend.hosts.metrics import metrics
 
@@ -92,10 +93,12 @@ class Service:
         """Those of a request's stop tokens that the model can write."""
         return [token for token in given or () if 0 <= token < self.vocabulary.size]
 
-    def fill(self, guides: Sequence[oc.Guide | None], bitmask: Any, drafts: Any = None, starts: Any = None) -> None:
-        started = perf_counter()
-        oc.fill_bitmasks(guides, bitmask, drafts, starts=starts)
-        self.metrics.filled(perf_counter() - started)
+    def sender(self) -> Sender:
+        return Sender(self.vocabulary.size, self.compiler.limits.device_bytes)
+
+    def filled(self, started: float, rows: int, nbytes: int) -> None:
+        """Count a batch of masks that was begun at this `perf_counter`."""
+        self.metrics.filled((perf_counter() - started, rows, nbytes))
 
     def why_refused(self, guide: oc.Guide) -> str:
         """Count a token that ends its request as an error, and name the cause without any of the request's text."""

@@ -1,86 +1,29 @@
-"""Both kernels against a plain torch expression, and what `apply_bitmask` refuses."""
-
-import importlib
-import importlib.util
-import subprocess
-import sys
-from pathlib import Path
+"""Each way of applying a bitmask against a plain torch expression, and what `apply_bitmask` refuses."""
 
 import numpy as np
 import pytest
 import torch
+from devices import DTYPES, assert_same, expected, moved, random_logits, random_masks
+from devices import way as way
 
 import oc_backend as oc
+from oc_backend.core.api import kernels
+from oc_backend.core.api.bitmask import apply_on_device
 from oc_backend.core.api.logits import Masking
 
-ROOT = Path(__file__).parents[2]
-DTYPES = [torch.float16, torch.bfloat16, torch.float32]
-
 
 @pytest.fixture
-def kernels(monkeypatch):
-    pytest.importorskip("triton")
-    if not importlib.util.find_spec("oc_backend.triton_kernels"):  # A checkout that is built but not installed.
-        monkeypatch.setattr(oc, "__path__", [*oc.__path__, str(ROOT)])
-    return importlib.import_module("oc_backend.triton_kernels.bitmask")
+def apply(way):
+    """`apply_bitmask` for host tensors, by each way."""
 
-
-@pytest.fixture
-def interpreter(kernels, monkeypatch):
-    from triton.runtime.interpreter import InterpretedFunction
-
-    monkeypatch.setattr(kernels, "mask_logits", InterpretedFunction(kernels.mask_logits.fn))
-    return kernels
-
-
-@pytest.fixture(params=["cpu", "interpreter", "gpu"])
-def apply(request):
-    """`apply_bitmask` for host tensors, by way of each kernel."""
-    if request.param == "cpu":
-        return oc.apply_bitmask
-    if request.param == "gpu" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
-    kernels = request.getfixturevalue("kernels" if request.param == "gpu" else "interpreter")
-
-    def interpreted(logits, bitmask, rows=None, mask_rows=None):
-        masking = Masking(logits, bitmask, rows, mask_rows)
-        kernels.launch(logits, bitmask, rows, mask_rows, masking.count, masking.repeats_a_row())
+    def as_on_a_device(logits, bitmask, rows=None, mask_rows=None):
+        apply_on_device(Masking(logits, bitmask, rows, mask_rows), logits, bitmask, rows, mask_rows)
 
     def on_gpu(logits, bitmask, *indices):
-        copy = torch.empty_strided(logits.shape, logits.stride(), dtype=logits.dtype, device="cuda").copy_(logits)
-        oc.apply_bitmask(copy, bitmask, *(each.cuda() if torch.is_tensor(each) else each for each in indices))
-        logits.copy_(copy)
+        with moved(logits, way.device) as copy:
+            oc.apply_bitmask(copy, bitmask, *(each.cuda() if torch.is_tensor(each) else each for each in indices))
 
-    return on_gpu if request.param == "gpu" else interpreted
-
-
-def random_masks(words):
-    """Rows that are empty, full, sparse, nearly full, even, and made of runs."""
-    random = np.random.default_rng(words)
-    bits = random.random((6, words * 32)) < np.array([0, 1, 0.003, 0.997, 0.5, 0])[:, None]
-    bits[5] = np.repeat(random.random(words) < 0.5, 1500)[: words * 32]
-    return np.packbits(bits, axis=1, bitorder="little").view(np.int32)
-
-
-def random_logits(rows, width, dtype=torch.float32):
-    logits = torch.randn(rows, width, generator=torch.Generator().manual_seed(width)).to(dtype)
-    logits[:, ::7] = torch.nan
-    logits[:, 3::11] = torch.inf
-    return logits
-
-
-def expected(logits, bitmask, pairs):
-    column = torch.arange(logits.shape[1])
-    padded = torch.nn.functional.pad(torch.tensor(np.array(bitmask)), (0, logits.shape[1]))
-    allowed = (padded[:, column // 32] >> (column % 32)) & 1 == 1
-    result = logits.clone()
-    for row, mask_row in pairs:
-        result[row] = torch.where(allowed[mask_row], result[row], -torch.inf)
-    return result
-
-
-def assert_same(actual, wanted):
-    torch.testing.assert_close(actual, wanted, rtol=0, atol=0, equal_nan=True)
+    return oc.apply_bitmask if way.is_host else on_gpu if way.device == "cuda" else as_on_a_device
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -128,10 +71,11 @@ def test_nothing_to_do(apply):
     assert logits.eq(1).all()
 
 
-def test_the_gpu_kernel_skips_row_numbers_that_nobody_could_check(interpreter):
-    whole = torch.ones(6, 64)
-    rows, mask_rows = torch.tensor([2, -2, 0, 0, 2**32, 1]), torch.tensor([0, 0, 1, -2, 0, 0])
-    interpreter.launch(whole[2:4], torch.zeros(5, 2, dtype=torch.int32)[2:3], rows, mask_rows, 6, False)
+def test_a_device_skips_row_numbers_that_nobody_could_check(way):
+    whole = torch.ones(6, 64, device=way.device)
+    rows, mask_rows = torch.tensor([[2, -2, 0, 0, 2**32, 1], [0, 0, 1, -2, 0, 0]], device=way.device)
+    bitmask = torch.zeros(5, 2, dtype=torch.int32, device=way.device)[2:3]
+    kernels.choose(whole.device, whole.dtype, 64, "dense").apply_dense(whole[2:4], bitmask, rows, mask_rows, 6, False)
     assert whole.isinf().sum(1).tolist() == [0, 0, 0, 64, 0, 0]
 
 
@@ -148,30 +92,6 @@ def test_logits_that_carry_a_gradient():
     logits = torch.ones(1, 3, requires_grad=True) * 2
     oc.apply_bitmask(logits, np.array([[0b101]], dtype=np.int32))
     assert logits.tolist() == [[2, -torch.inf, 2]]
-
-
-@pytest.mark.parametrize("architecture", [80, 90])
-@pytest.mark.parametrize(("dtype", "group", "indexed"), [("fp16", 8, False), ("bf16", 8, True), ("fp32", 4, True)])
-def test_compiles_ahead_of_time_with_wide_accesses(kernels, architecture, dtype, group, indexed):
-    import triton
-    from triton.backends.compiler import GPUTarget
-
-    names = kernels.mask_logits.arg_names
-    constants = {"BLOCK": kernels.BLOCK, "GROUP": group, "BLEND": True}
-    constants |= {} if indexed else {"rows": None, "mask_rows": None}
-    types = {"logits": f"*{dtype}", "bitmask": "*i32", "rows": "*i64", "mask_rows": "*i32"}
-    signature = dict.fromkeys(names, "i32") | types | dict.fromkeys(constants, "constexpr")
-    aligned = {(names.index(name),): [["tt.divisibility", 16]] for name in ("logits", "logits_stride")}
-    source = triton.compiler.ASTSource(triton.JITFunction(kernels.mask_logits.fn), signature, constants, aligned)
-    compiled = triton.compile(source, GPUTarget("cuda", architecture, 32), {"num_warps": kernels.WARPS})
-    assert compiled.asm["cubin"]
-    assert "ld.global.v4" in compiled.asm["ptx"]
-    assert "st.global.v4" in compiled.asm["ptx"]
-
-
-def test_the_kernels_refuse_the_name_that_triton_owns():
-    result = subprocess.run([sys.executable, "-c", "import triton_kernels"], cwd=ROOT, capture_output=True, text=True)
-    assert "ImportError: this folder is oc_backend.triton_kernels" in result.stderr
 
 
 def read_only(array):

@@ -87,6 +87,10 @@ def test_a_flat_schema_and_the_same_prompt_without_it(server):
     parsed(FLAT, server.chat(schema=FLAT).choices[0])
     assert "zq7" not in server.chat(max_tokens=20).choices[0].message.content
     assert eventually(lambda: server.metric("oc_mask_seconds_count") > 5)
+    assert eventually(lambda: server.metric("oc_mask_rows_total") > 5)
+    row_bytes = server.metric("oc_mask_bytes_total") / server.metric("oc_mask_rows_total")
+    is_whole = "runs without its kernel" in server.log.read_text() or "its compact masks" in server.log.read_text()
+    assert row_bytes > 3000 if is_whole else 0 < row_bytes < 1500
 
 
 def test_a_schema_is_narrowed_and_its_notes_are_counted(server):

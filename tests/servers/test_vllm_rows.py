@@ -8,7 +8,9 @@ import pytest
 from clients import FLAT
 from transformers import AutoTokenizer
 
+from oc_backend.core.api.compact.store import Store
 from oc_backend.hosts.vllm import register
+from oc_backend.hosts.vllm.features import KERNEL, PLUGIN
 
 DRAFTS, START, END, CALL = 3, 3, 4, 5
 
@@ -30,6 +32,15 @@ def manager(request, thinking_model, monkeypatch):
         num_spec_tokens_for_verification=request.param[1],
     )
     return structured_output.StructuredOutputManager(config)
+
+
+def rows_of(manager, *arguments):
+    """What a worker makes of the batch."""
+    store, masks = vars(manager).setdefault("store", Store()), manager.grammar_bitmask(*arguments)
+    if KERNEL in PLUGIN.fallbacks:
+        return masks
+    store.receive(masks)
+    return store.expand(masks)
 
 
 def new_request(manager, name, rng):
@@ -61,7 +72,10 @@ def draft(request, most, rng):
     return tokens
 
 
-def test_random_batches(manager):
+@pytest.mark.parametrize("is_compact", [True, False])
+def test_random_batches(manager, is_compact, monkeypatch):
+    if not is_compact:
+        monkeypatch.setitem(PLUGIN.fallbacks, KERNEL, "")
     rng, most = random.Random(0), manager.vllm_config.num_spec_tokens_for_verification
     stock = type(manager).grammar_bitmask.__wrapped__
     requests = {name: new_request(manager, name, rng) for name in "abcdefghijkl"}
@@ -69,7 +83,7 @@ def test_random_batches(manager):
     for _ in range(150):
         names = rng.sample(list(requests), rng.randint(1, 12))
         drafts = {name: draft(requests[name], most, rng) for name in names if rng.random() < 0.9}
-        ours = manager.grammar_bitmask(requests, names, drafts).reshape(len(names), most + 1, -1).copy()
+        ours = rows_of(manager, requests, names, drafts).reshape(len(names), most + 1, -1)
         theirs = stock(manager, requests, names, drafts).reshape(ours.shape)
         for index, name in enumerate(names):
             used = len(drafts.get(name, ())) + 1
@@ -87,10 +101,10 @@ def test_reasoning_requests_stay_out_of_vllms_loop(manager, monkeypatch):
     rng = random.Random(0)
     requests = {name: new_request(manager, name, rng) for name in "abcdefghijkl"}
     drafts = dict.fromkeys(requests, [300] * manager.vllm_config.num_spec_tokens_for_verification)
-    first = manager.grammar_bitmask(requests, list(requests), drafts).copy()
+    first = rows_of(manager, requests, list(requests), drafts)
     assert (first != -1).any()
     monkeypatch.setattr(manager, "_fill_bitmasks", None)
-    assert np.array_equal(manager.grammar_bitmask(requests, list(requests), drafts), first)
+    assert np.array_equal(rows_of(manager, requests, list(requests), drafts), first)
 
 
 def test_a_tokenizer_without_eos_takes_the_generation_configs(model_folder):
@@ -128,7 +142,7 @@ def test_an_answer_gets_what_reasoning_leaves_wherever_that_ends_among_drafts(ma
     one, two = manager.tokenizer.convert_tokens_to_ids(["1", "2"])
 
     def allowed_after(*drafts):
-        row = manager.grammar_bitmask({"a": request}, ["a"], {"a": list(drafts)})[len(drafts)]
+        row = rows_of(manager, {"a": request}, ["a"], {"a": list(drafts)})[len(drafts)]
         return np.flatnonzero(np.unpackbits(row.view(np.uint8), bitorder="little")).tolist()
 
     assert allowed_after(300, 300, END) == allowed_after(END, one, one) == [two]
@@ -136,3 +150,42 @@ def test_an_answer_gets_what_reasoning_leaves_wherever_that_ends_among_drafts(ma
     request.append_output_token_ids([300, END, one])
     assert manager.accept_tokens(request, [300, END, one])
     assert allowed_after() == [two]
+
+
+@pytest.mark.parametrize("manager", [("", DRAFTS)], indirect=True)
+@pytest.mark.parametrize("is_known_runner", [True, False])
+def test_a_rank_of_sharded_sampling_masks_its_own_requests_as_vllm_would(manager, is_known_runner):
+    import torch
+    from vllm.v1.core.sched.output import GrammarOutput
+    from vllm.v1.worker.cpu.structured_outputs import CPUStructuredOutputsWorker
+    from vllm.v1.worker.gpu.sample import batch_shard
+
+    from oc_backend.hosts.vllm import worker
+
+    rng, applier = random.Random(0), CPUStructuredOutputsWorker(0, 49152, "cpu", DRAFTS + 1)
+    requests = {name: new_request(manager, name, rng) for name in "abcdef"}
+
+    def sample(output):
+        local = batch_shard._shard_grammar_output(output, batch.req_ids)
+        logits = torch.zeros(int(batch.cu_num_logits[-1]), 49152)
+        if local is not None:
+            applier.apply_grammar_bitmask(logits, batch, local.structured_output_request_ids, local.grammar_bitmask)
+        return logits, type(output.grammar_bitmask)
+
+    model = SimpleNamespace(dtype=torch.float32, get_vocab_size=lambda: 49152)
+    runner = SimpleNamespace(structured_outputs_worker=applier if is_known_runner else None)
+    rank = SimpleNamespace(sample_tokens=sample, model_runner=runner)
+    wrapper = SimpleNamespace(worker=rank, vllm_config=SimpleNamespace(model_config=model))
+    worker.start(wrapper)
+    names, masked = list(requests), 0
+    for _ in range(20):
+        drafts = {name: draft(requests[name], DRAFTS, rng) for name in names}
+        owned = rng.sample([*names, "free"], rng.randint(1, 4))
+        counts = [rng.randint(1, len(drafts.get(name, ())) + 1) for name in owned]  # Drafts may have been trimmed.
+        batch = SimpleNamespace(req_ids=owned, cu_num_logits=torch.tensor([0, *counts]).cumsum(0).int())
+        ours, kind = wrapper.sample_tokens(GrammarOutput(names, manager.grammar_bitmask(requests, names, drafts)))
+        whole = type(manager).grammar_bitmask.__wrapped__(manager, requests, names, drafts)
+        assert torch.equal(ours, sample(GrammarOutput(names, whole))[0])
+        assert kind is (worker.Received if is_known_runner else np.ndarray)
+        masked += bool(ours.isinf().any())
+    assert masked > 10

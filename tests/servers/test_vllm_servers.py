@@ -9,9 +9,15 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 import serve
-from clients import DRAFTS, FLAT, MODEL, STORY, finishing, parsed, together
+from clients import DRAFTS, FLAT, MODEL, STORY, closed, finishing, parsed, together
 from manual import ROOT
 
+import oc_backend as oc
+from oc_backend.frontends.json_schema.options import SERVED
+
+ANSWER_TOKENS, ROW_BYTES = 30, 49152 // 8
+MIXED = [FLAT, closed(a={"type": "string", "maxLength": 12}, b={"type": "integer"}), None, STORY]
+MIXED += [{"type": "string", "pattern": f"^[{letters}]{{40}}$"} for letters in ("a-m", "n-z ", "A-Z")]
 TOOL = {"type": "function", "function": {"name": "turn", "parameters": FLAT, "strict": True}}
 
 
@@ -97,17 +103,51 @@ def flags_of(overlay):
     return flags
 
 
-def test_tensor_parallel(start):
-    with start("openai-community/gpt2", *flags_of("tensor-parallel"), *DRAFTS, deployed=True) as server:
-        settings = {
-            "model": MODEL,
-            "prompt": "JSON:",
-            "max_tokens": 150,
-            "extra_body": {"structured_outputs": {"json": FLAT}},
-        }
-        for answer in together(lambda seed: server.openai.completions.create(seed=seed, **settings), range(3)):
-            jsonschema_rs.validate(FLAT, json.loads(answer.choices[0].text))
-        assert server.metric("vllm:spec_decode_num_accepted_tokens_total") > 0
+@pytest.fixture(scope="module")
+def small_model(model_folder, tmp_path_factory):
+    """A random Llama that two workers can share, and its greedy answers under whole rows."""
+    import torch
+    from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+
+    torch.manual_seed(0)
+    folder, tokenizer = tmp_path_factory.mktemp("small"), AutoTokenizer.from_pretrained(model_folder)
+    sizes = {"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2}
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), initializer_range=0.1, **sizes))
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    compiler, answers = oc.Compiler(oc.Vocabulary.from_tokenizer(tokenizer), **SERVED), []
+    bitmask = oc.allocate_bitmask(1, len(tokenizer))
+    for index, schema in enumerate(MIXED):
+        guide, tokens = schema and compiler.json_schema(schema).guide(), [100 + index]
+        while len(tokens) <= ANSWER_TOKENS and tokens[-1] != tokenizer.eos_token_id:
+            logits = model(torch.tensor([tokens]), logits_to_keep=1).logits[0].detach()
+            if guide:
+                guide.fill_bitmask(bitmask, 0)
+                oc.apply_bitmask(logits, bitmask)
+            tokens.append(int(logits.argmax()))
+            assert not guide or guide.advance(tokens[-1])
+        answers.append(tokens[1:])
+    return str(folder), answers
+
+
+@pytest.mark.parametrize("kind", ["tensor", "pipeline"])
+def test_two_workers_give_the_answers_of_whole_rows(start, small_model, kind):
+    """Only two base rows fit on a worker besides the fixed ones, so they are replaced all the time."""
+    folder, answers = small_model
+    flags = ["--pipeline-parallel-size", "2", "--async-scheduling"]
+    if kind == "tensor":
+        flags = [*flags_of("tensor-parallel"), "--enable-batch-sharded-sampling", *DRAFTS]
+    settings = json.dumps({"device_bytes": 4 * ROW_BYTES})
+    with start(folder, *flags, deployed=True, OC_SETTINGS=settings) as server:
+
+        def ask(index):
+            body = {"return_token_ids": True, "structured_outputs": MIXED[index] and {"json": MIXED[index]}}
+            given = {"prompt": [100 + index], "max_tokens": ANSWER_TOKENS, "temperature": 0, "extra_body": body}
+            return server.openai.completions.create(model=MODEL, **given).choices[0].model_extra["token_ids"]
+
+        assert together(ask, range(len(MIXED))) == answers
+        assert server.log.read_text().count("applies masks with the oc kernel") == (2 if kind == "tensor" else 1)
+        assert kind == "pipeline" or server.metric("vllm:spec_decode_num_accepted_tokens_total") > 0
 
 
 def test_data_parallel(start, model_folder):

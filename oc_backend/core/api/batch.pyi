@@ -1,9 +1,11 @@
 from collections.abc import Iterable, Sequence
-from typing import Any, SupportsIndex, final
+from typing import Any, SupportsIndex
+
+from typing_extensions import disjoint_base
 
 from oc_backend.core.api.guide import Guide
 
-@final
+@disjoint_base
 class Batch:
     def work(self) -> None: ...
 

@@ -2,17 +2,16 @@
 
 Filling runs without the GIL. Advancing keeps it, as a token takes less time than getting it back could.
 
-Threads take guides from one counter, and the caller is one of them. Handing work to the pool costs as much as dozens of
-warm masks, so a small batch stays with the caller.
+Handing work to the pool costs as much as dozens of warm masks. So the caller begins alone, and calls for other threads
+only if its pace says that they will pay. All then take guides from one counter.
 """
 
 cimport cython
 from cpython.buffer cimport PyBuffer_Release
-from cpython.ref cimport PyObject
 from libc.string cimport memset
-from libcpp.vector cimport vector
+from libcpp.algorithm cimport sort
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from oc_backend.core.api.guide cimport Guide
 from oc_backend.core.api.rows cimport open_rows, row_at
 from oc_backend.core.masking.plan cimport write_plan
 from oc_backend.support.locks cimport RELEASE, atomic_add
@@ -20,22 +19,21 @@ from oc_backend.support.locks cimport RELEASE, atomic_add
 from oc_backend.core.api import pool
 from oc_backend.errors import ConstraintError
 
-cdef Py_ssize_t WORDS_PER_THREAD = 400_000  # about a hundred rows, or 100 microseconds
+cdef double SECONDS_ALONE = 25e-6  # from which the caller judges its pace
+cdef double SECONDS_PER_THREAD = 100e-6  # the least work that pays for one
 
 
-cdef struct Job:
-    PyObject* guide  # NULL for a request without a constraint
-    size_t first_draft
-    int draft_count
-    int skipped  # leading rows and drafts that the constraint does not cover
-    int row  # the one being written, within the job
-    size_t token_count  # the guide's, which it is rewound to
+cdef inline double now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return time.tv_sec + 1e-9 * time.tv_nsec
 
 
-cdef int run(Guide guide, Job* job, const int* drafts, const Py_buffer* view, Py_ssize_t first_row) except -1 nogil:
+cdef int run(Batch self, Guide guide, Job* job) except -1 nogil:
     """Write the guide's rows from `job.row` on, and leave `job.row` at the first that allows everything."""
+    cdef const int* drafts = self.drafts.data() + job.first_draft
     while True:
-        write_plan(guide.output.make_plan(), row_at(view, first_row + job.row), guide.words)
+        self.write(job.request, job.row, guide, guide.output.make_plan())
         job.row += 1
         if job.row > job.draft_count or drafts[job.row - 1] < 0 or guide.output.planner.is_stop(drafts[job.row - 1]):
             break
@@ -45,76 +43,168 @@ cdef int run(Guide guide, Job* job, const int* drafts, const Py_buffer* view, Py
     return 0
 
 
-@cython.final
-cdef class Batch:
-    cdef list guides  # the owners of the jobs' pointers
-    cdef vector[Job] jobs
-    cdef vector[int] drafts
-    cdef Py_buffer view
-    cdef int stride  # rows for each guide
-    cdef size_t taken  # jobs that some thread has begun; atomic
+cdef int recover(Batch self, Job* job, error) except -1:
+    """A guide failed at its row `job.row`. That counts now if no draft led there, and else once they are taken."""
+    cdef Guide guide = <Guide>job.guide
+    guide.output.rewind(job.token_count)
+    self.write(job.request, job.row, guide, guide.output.planner.plan_stops())
+    if job.row:
+        guide.failed_draft_at = job.token_count + job.row - job.skipped
+    else:
+        guide.fail(error)
+    job.row += 1
+    return 0
 
-    cdef void allow_rest(self, size_t number) noexcept nogil:
-        cdef int row
-        for row in range(self.stride):
-            if not self.jobs[number].skipped <= row < self.jobs[number].row:
-                memset(row_at(&self.view, number * self.stride + row), 255, 4 * self.view.shape[1])
 
-    cdef int recover(self, size_t number, error) except -1:
-        """A guide failed at its row `job.row`. That counts now if no draft led there, and else once they are taken."""
-        cdef Job* job = &self.jobs[number]
-        cdef Guide guide = <Guide>job.guide
-        guide.output.rewind(job.token_count)
-        write_plan(guide.output.planner.plan_stops(), row_at(&self.view, number * self.stride + job.row), guide.words)
-        if job.row:
-            guide.failed_draft_at = job.token_count + job.row - job.skipped
+cdef int add(Batch self, Guide guide, drafts, int skipped) except -1:
+    cdef Job job
+    if skipped < 0:
+        raise ValueError(f"a constraint cannot start at row {skipped}")
+    memset(&job, 0, sizeof(job))
+    job.request, job.first_draft, job.skipped, job.row = self.jobs.size(), self.drafts.size(), skipped, skipped
+    for token in drafts:
+        self.drafts.push_back(-1 if guide is None or token == -1 else guide.token_id(token))
+    job.draft_count = self.drafts.size() - job.first_draft
+    self.stride = max(self.stride, job.draft_count + 1)
+    if guide is not None:
+        if guide.words != self.words:
+            raise ValueError(f"the bitmask must have {guide.words} words in a row, not {self.words}")
+        guide.enter()
+        job.guide, job.token_count, guide.failed_draft_at = <PyObject*>guide, guide.output.tokens.size(), -1
+        job.program = guide.output.reader.program.serial
+    self.jobs.push_back(job)
+    return 0
+
+
+cdef bint is_program_before(const Job& left, const Job& right) noexcept nogil:
+    return left.program < right.program
+
+
+cdef size_t deal(Batch self) noexcept:
+    """Arrange the jobs that are left for several threads, and return how many could share them."""
+    cdef size_t turns = self.jobs.size() - self.taken, i
+    if self.keeps_programs_together:
+        sort(self.jobs.begin() + self.taken, self.jobs.end(), is_program_before)
+        for i in range(self.taken + 1, self.jobs.size()):
+            self.jobs[i].follows = self.jobs[i].program == self.jobs[i - 1].program
+            turns -= self.jobs[i].follows
+    return turns
+
+
+cdef inline Job* next_job(Batch self, Job* last, double deadline) noexcept nogil:
+    """The job that a thread does after its `last`, or NULL if there is none or a `deadline` other than 0 has passed."""
+    cdef size_t number
+    if last and last != &self.jobs.back() and last[1].follows:
+        return last + 1
+    if last != NULL and deadline != 0 and now() > deadline:
+        return NULL
+    while True:
+        number = atomic_add(&self.taken, 1, RELEASE) - 1
+        if number >= self.jobs.size():
+            return NULL
+        if not self.jobs[number].follows:
+            return &self.jobs[number]
+
+
+cdef int work_until(Batch self, double deadline) except -1:
+    cdef Job* job = next_job(self, NULL, deadline)
+    while job:
+        try:
+            with nogil:
+                while job:
+                    if job.guide and job.skipped <= job.draft_count:
+                        run(self, <Guide>job.guide, job)
+                    self.allow_rest(job)
+                    job = next_job(self, job, deadline)
+        except ConstraintError as error:
+            recover(self, job, error)
+            self.allow_rest(job)
+            job = next_job(self, job, deadline)
+    return 0
+
+
+cdef int work_all(Batch self, threads) except -1:
+    cdef double started = now()
+    cdef size_t count = self.jobs.size(), useful
+    work_until(self, started + SECONDS_ALONE)
+    if self.taken < count:
+        useful = <size_t>((now() - started) / self.taken * (count - self.taken) / SECONDS_PER_THREAD)
+        useful = min(useful, count if threads is None else max(threads, 1))
+        useful = min(useful, deal(self)) if useful > 1 else 1
+        if useful > 1:
+            pool.run(self.work, useful)
         else:
-            guide.fail(error)
-        job.row += 1
-        self.allow_rest(number)
-        return 0
-
-    def work(self):
-        cdef size_t number = 0
-        cdef Job* job
-        while True:
-            try:
-                with nogil:
-                    while True:
-                        number = atomic_add(&self.taken, 1, RELEASE) - 1
-                        if number >= self.jobs.size():
-                            break
-                        job = &self.jobs[number]
-                        if job.guide and job.skipped <= job.draft_count:
-                            run(
-                                <Guide>job.guide, job, self.drafts.data() + job.first_draft, &self.view,
-                                number * self.stride,
-                            )
-                        self.allow_rest(number)
-                return
-            except ConstraintError as error:
-                self.recover(number, error)
-
-    cdef int add(self, Guide guide, drafts, int skipped) except -1:
-        cdef Job job = Job(NULL, self.drafts.size(), draft_count=0, skipped=skipped, row=skipped, token_count=0)
-        if skipped < 0:
-            raise ValueError(f"a constraint cannot start at row {skipped}")
-        for token in drafts:
-            self.drafts.push_back(-1 if guide is None or token == -1 else guide.token_id(token))
-        job.draft_count = self.drafts.size() - job.first_draft
-        self.stride = max(self.stride, job.draft_count + 1)
-        if guide is not None:
-            if guide.words != self.view.shape[1]:
-                raise ValueError(f"the bitmask must have {guide.words} words in a row, not {self.view.shape[1]}")
-            guide.enter()
-            self.guides.append(guide)
-            job.guide, job.token_count, guide.failed_draft_at = <PyObject*>guide, guide.output.tokens.size(), -1
-        self.jobs.push_back(job)
-        return 0
+            work_until(self, 0)
+    return 0
 
 
 cdef tuple copied(entries):
     return None if entries is None else tuple(entries)
+
+
+cdef class Batch:
+    """Plans each guide's masks. A subclass says where they go."""
+
+    cdef int prepare(self) except -1:
+        """Called when the jobs and the stride are known."""
+        return 0
+
+    cdef int write(self, size_t request, int position, Guide guide, Plan* plan) except -1 nogil:
+        return 0
+
+    cdef void allow_rest(self, const Job* job) noexcept nogil:
+        """Called when a job is done, for the rows that it has not written."""
+
+    cdef int finish(self) except -1:
+        """Called when all jobs are done, while the guides are still claimed."""
+        return 0
+
+    def work(self):
+        work_until(self, 0)
+
+    cdef int fill(self, guides, drafts, starts, threads) except -1:
+        cdef Py_ssize_t count, i
+        cdef Job job
+        # Copies, since reading a token may run code that changes the caller's lists. This one owns the jobs' guides.
+        cdef tuple given = tuple(guides)
+        drafts, starts, count, self.stride = copied(drafts), copied(starts), len(given), 1
+        for name, entries in (("drafts", drafts), ("starts", starts)):
+            if entries is not None and len(entries) != count:
+                raise ValueError(f"there are {count} guides, but {name} has {len(entries)} entries")
+        self.jobs.reserve(count)
+        try:
+            for i in range(count):
+                add(self, given[i], () if drafts is None else drafts[i], 0 if starts is None else starts[i])
+            self.prepare()
+            work_all(self, threads)
+            return self.finish()
+        finally:
+            for job in self.jobs:
+                if job.guide:
+                    (<Guide>job.guide).output.rewind(job.token_count)
+                    (<Guide>job.guide).busy = False
+
+
+@cython.final
+@cython.internal
+cdef class Writing(Batch):
+    cdef Py_buffer view
+
+    cdef int prepare(self) except -1:
+        cdef Py_ssize_t rows = self.jobs.size() * self.stride
+        if rows > self.view.shape[0]:
+            raise ValueError(f"the batch needs {rows} rows, but the bitmask has {self.view.shape[0]}")
+        return 0
+
+    cdef int write(self, size_t request, int position, Guide guide, Plan* plan) except -1 nogil:
+        write_plan(plan, row_at(&self.view, request * self.stride + position), self.words)
+        return 0
+
+    cdef void allow_rest(self, const Job* job) noexcept nogil:
+        cdef int position
+        for position in range(self.stride):
+            if not job.skipped <= position < job.row:
+                memset(row_at(&self.view, job.request * self.stride + position), 255, 4 * self.view.shape[1])
 
 
 def fill_bitmasks(guides, bitmask, drafts=None, *, starts=None, threads=None):
@@ -124,33 +214,12 @@ def fill_bitmasks(guides, bitmask, drafts=None, *, starts=None, threads=None):
     stop token or the list's end allow everything, as do the rows of a guide that is None. With `starts`, guide g skips
     its first `starts[g]` drafts and rows, as when reasoning ends among the drafts. `threads` caps the threads used.
     """
-    cdef Batch batch = Batch()
-    cdef Py_ssize_t count, rows, i
-    cdef Job job
-    # Copies, since reading a token may run code that changes the caller's lists.
-    guides, drafts, starts = tuple(guides), copied(drafts), copied(starts)
-    count = len(guides)
-    for name, given in (("drafts", drafts), ("starts", starts)):
-        if given is not None and len(given) != count:
-            raise ValueError(f"there are {count} guides, but {name} has {len(given)} entries")
-    batch.guides, batch.stride = [], 1
+    cdef Writing batch = Writing.__new__(Writing)
     open_rows(bitmask, 0, &batch.view)
     try:
-        for i in range(count):
-            batch.add(guides[i], () if drafts is None else drafts[i], 0 if starts is None else starts[i])
-        rows = count * batch.stride
-        if rows > batch.view.shape[0]:
-            raise ValueError(f"the batch needs {rows} rows, but the bitmask has {batch.view.shape[0]}")
-        i = min(rows * batch.view.shape[1] // WORDS_PER_THREAD, count)
-        if i < 2:
-            batch.work()
-        else:
-            pool.run(batch.work, i if threads is None else min(i, threads))
+        batch.words = batch.view.shape[1]
+        batch.fill(guides, drafts, starts, threads)
     finally:
-        for job in batch.jobs:
-            if job.guide:
-                (<Guide>job.guide).output.rewind(job.token_count)
-                (<Guide>job.guide).busy = False
         PyBuffer_Release(&batch.view)
 
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from oc_backend.core.api.logits import Masking
 
@@ -39,19 +37,17 @@ def apply_bitmask(logits: Array, bitmask: Array, rows: Rows | None = None, mask_
     masking = Masking(logits, bitmask, rows, mask_rows)
     if masking.on_host:
         masking.run()
-        return
-    tensor = cast("torch.Tensor", logits)
-    if kernel_for(tensor.device.type) == "triton":
-        from oc_backend.triton_kernels.bitmask import launch
-
-        launch(tensor, bitmask, rows, mask_rows, masking.count, masking.repeats_a_row())
     else:
-        copy = tensor.detach().cpu()
-        apply_bitmask(copy, bitmask.cpu() if hasattr(bitmask, "cpu") else bitmask, rows, mask_rows)
-        tensor.detach().copy_(copy)
+        apply_on_device(masking, cast("torch.Tensor", logits), bitmask, rows, mask_rows)
 
 
-@cache
-def kernel_for(device_type: str) -> Literal["triton", "cpu"]:
-    """Which kernel masks logits on this kind of torch device. Devices without Triton go through host memory."""
-    return "triton" if device_type == "cuda" and find_spec("triton") else "cpu"
+def apply_on_device(
+    masking: Masking, logits: torch.Tensor, bitmask: Array, rows: Rows | None, mask_rows: Rows | None
+) -> None:
+    from oc_backend.core.api import kernels, torch_masks  # They import torch, as the caller has.
+
+    if masking.count and logits.shape[1]:
+        given = [None if each is None else torch_masks.on_device(each, logits.device) for each in (rows, mask_rows)]
+        kernels.choose(logits.device, logits.dtype, logits.shape[1], "dense").apply_dense(
+            logits, torch_masks.on_device(bitmask, logits.device), *given, masking.count, masking.repeats_a_row()
+        )

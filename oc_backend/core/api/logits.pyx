@@ -8,7 +8,7 @@ that hold a denied token are blended.
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer
 from cpython.number cimport PyIndex_Check
-from libc.stdint cimport uint16_t, uint32_t, uintptr_t
+from libc.stdint cimport uint16_t, uintptr_t
 from libcpp.vector cimport vector
 
 import sys
@@ -109,16 +109,9 @@ cdef str dtype_of(tensor):
     return name
 
 
-@cython.internal
+@cython.final
 cdef class Matrix:
     """A two-dimensional array or tensor whose rows are each contiguous. It keeps its source alive."""
-
-    cdef Py_buffer buffer
-    cdef object source
-    cdef char* data
-    cdef Py_ssize_t rows, columns, stride, itemsize
-    cdef str dtype
-    cdef bint on_host
 
     def __cinit__(self, str name, source, dtypes):
         cdef Py_ssize_t step
@@ -161,6 +154,30 @@ cdef class Matrix:
     def __dealloc__(self):
         PyBuffer_Release(&self.buffer)
 
+    cdef void mask(self, Py_ssize_t row, const uint32_t* mask, Py_ssize_t words) noexcept nogil:
+        """Masks one row of logits that are in host memory."""
+        if not self.columns:
+            return
+        if self.itemsize == 2:
+            mask_row[uint16_t](<uint16_t*>(self.data + row * self.stride), self.columns, mask, words, self.denied)
+        else:
+            mask_row[uint32_t](<uint32_t*>(self.data + row * self.stride), self.columns, mask, words, self.denied)
+
+
+cdef Matrix open_logits(logits):
+    cdef Matrix matrix = Matrix("logits", logits, MINUS_INFINITY)
+    if matrix.buffer.readonly:
+        raise ValueError("logits is read-only, and is masked in place")
+    if matrix.rows > 1 and abs(matrix.stride) < matrix.columns * matrix.itemsize:
+        raise ValueError("the rows of logits overlap in memory; copy it first")
+    matrix.denied = MINUS_INFINITY[matrix.dtype]
+    return matrix
+
+
+def check_logits(logits):
+    """Raises unless they can be masked in place."""
+    open_logits(logits)
+
 
 cdef Py_ssize_t read_rows(
     vector[Py_ssize_t]& found, str name, rows, Py_ssize_t limit, str owner, bint on_host
@@ -195,12 +212,8 @@ cdef class Masking:
     cdef readonly bint on_host
 
     def __cinit__(self, logits, bitmask, rows, mask_rows):
-        cdef Matrix target = Matrix("logits", logits, MINUS_INFINITY), source = Matrix("bitmask", bitmask, ("int32",))
+        cdef Matrix target = open_logits(logits), source = Matrix("bitmask", bitmask, ("int32",))
         self.logits, self.bitmask, self.on_host = target, source, target.on_host
-        if target.buffer.readonly:
-            raise ValueError("logits is read-only, and is masked in place")
-        if target.rows > 1 and abs(target.stride) < target.columns * target.itemsize:
-            raise ValueError("the rows of logits overlap in memory; copy it first")
         if target.on_host and not source.on_host:
             raise ValueError(f"logits is on the CPU, but bitmask is on {bitmask.device}")
         if source.columns == 0:
@@ -220,19 +233,12 @@ cdef class Masking:
 
     def run(self):
         """Masks the logits, without the GIL."""
-        cdef uint32_t denied = MINUS_INFINITY[self.logits.dtype]
-        cdef Py_ssize_t i, width = self.logits.columns, words = self.bitmask.columns
-        cdef char* row
+        cdef Py_ssize_t i
         cdef const uint32_t* mask
         if not self.on_host:
             raise ValueError("logits is not in host memory")
         with nogil:
-            for i in range(self.count if width else 0):
-                if self.rows[i] == SKIP or self.mask_rows[i] == SKIP:
-                    continue
-                row = self.logits.data + self.rows[i] * self.logits.stride
-                mask = <const uint32_t*>(self.bitmask.data + self.mask_rows[i] * self.bitmask.stride)
-                if self.logits.itemsize == 2:
-                    mask_row[uint16_t](<uint16_t*>row, width, mask, words, <uint16_t>denied)
-                else:
-                    mask_row[uint32_t](<uint32_t*>row, width, mask, words, denied)
+            for i in range(self.count):
+                if self.rows[i] != SKIP and self.mask_rows[i] != SKIP:
+                    mask = <const uint32_t*>(self.bitmask.data + self.mask_rows[i] * self.bitmask.stride)
+                    self.logits.mask(self.rows[i], mask, self.bitmask.columns)

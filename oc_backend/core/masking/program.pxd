@@ -14,6 +14,7 @@ from oc_backend.core.rules.memory cimport Memory
 @cython.final
 cdef class Program:
     cdef mutex lock  # guards the machine, the recipes, the endings and `charged`; the rest never changes
+    cdef size_t serial  # no other program of this process has had it
     cdef readonly Tables tables
     cdef Network network
     cdef Machine machine

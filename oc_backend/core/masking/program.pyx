@@ -22,6 +22,7 @@ from oc_backend.core.rules import registry
 from oc_backend import errors
 
 CERTIFICATES = {"dfa": dfa.certify, "lalr": lalr.certify}
+cdef size_t programs_made = 0
 
 
 cdef tuple choose(Network network, str wanted):
@@ -82,6 +83,9 @@ cdef int add_origin(Network network, Machine machine) except -1:
 cdef class Program:
     def __cinit__(self, grammar, bound, Tables tables not None, str tier=None):
         """`bound` has, for each slot, the strings that it allows, or as a JSON array the values that it forbids."""
+        global programs_made
+        programs_made += 1
+        self.serial = programs_made
         self.tables, self.limits = tables, tables.lexicon.limits
         self.most_readings, self.most_memory = self.limits.readings, self.limits.memory_bytes
         tables.program_locks.insert(<size_t>&self.lock)

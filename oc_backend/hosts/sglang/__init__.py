@@ -10,7 +10,7 @@ from typing import Any
 
 from oc_backend.hosts import patching, seams
 from oc_backend.hosts.seams import NAME
-from oc_backend.hosts.sglang.features import BASE, CHOICES, LISTENERS, PLUGIN
+from oc_backend.hosts.sglang.features import BASE, CHOICES, COMPACT, LISTENERS, PLUGIN
 
 
 @cache
@@ -37,5 +37,13 @@ def _calling(function: str, *arguments: Any) -> Callable[[ModuleType], None]:
 def _create(server_args: Any, tokenizer: Any, vocab_size: int, eos_token_ids: Any, *_: Any, **__: Any) -> Any:
     PLUGIN.activate()
     from oc_backend.hosts.sglang.backend import create
+    from oc_backend.hosts.sglang.requests import start_service
 
-    return create(tokenizer, vocab_size, eos_token_ids)
+    service = start_service(tokenizer, vocab_size, eos_token_ids)
+    if COMPACT not in PLUGIN.fallbacks:
+        from sglang.srt.runtime_context import get_device
+
+        from oc_backend.hosts.sglang.masks import Channel
+
+        Channel(service, get_device().device)
+    return create(service, tokenizer)

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -19,21 +20,21 @@ from sglang.srt.constrained.base_grammar_backend import (
 )
 from sglang.srt.runtime_context import get_serving
 
-from oc_backend import Constraint, ConstraintError, apply_bitmask
+from oc_backend import Constraint, ConstraintError, apply_bitmask, fill_bitmasks
 from oc_backend.compiling import isolation
 from oc_backend.hosts.budgets import is_asked
 from oc_backend.hosts.service import Service
 from oc_backend.hosts.sglang.features import PLUGIN
-from oc_backend.hosts.sglang.requests import KINDS, logger, start_service
+from oc_backend.hosts.sglang.requests import KINDS, logger
 
 _PINNED = torch.cuda.is_available()
 _FIELDS = {"json_schema": "json_schema", "regex": "pattern", "grammar": "grammar"}  # what holds each in a tag
 
 
-def allocate(vocab_size: int, batch_size: int, device: Any) -> torch.Tensor:
+def allocate(vocab_size: int, batch_size: int, device: Any, pinned: bool = _PINNED) -> torch.Tensor:
     """Rows that allow everything. A pinned tensor may still be on its way to the GPU, so none is used twice."""
     shape = (batch_size, (vocab_size + 31) // 32)
-    if _PINNED:
+    if pinned:
         mask = torch.empty(shape, dtype=torch.int32, pin_memory=True)
         rows = mask.numpy()
     else:
@@ -129,6 +130,7 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
 
     def fill_vocab_mask_batched(self, entries: list[Any], vocab_mask: torch.Tensor) -> None:
         """Rows between the entries' are set to allow everything, as they came from `allocate_vocab_mask`."""
+        started = perf_counter()
         guides = [None] * (entries[-1].row + 1 if entries else 0)
         others = []
         for row, grammar in entries:
@@ -136,9 +138,10 @@ class Grammar(BaseGrammarObject):  # type: ignore[misc]
                 guides[row] = grammar.guide  # type: ignore[call-overload]
             else:
                 others.append((row, grammar))
-        self.service.fill(guides, getattr(vocab_mask, "oc_rows", vocab_mask))
+        fill_bitmasks(guides, getattr(vocab_mask, "oc_rows", vocab_mask))
         for row, grammar in others:
             grammar.fill_vocab_mask(vocab_mask, row)
+        self.service.filled(started, len(vocab_mask), vocab_mask.nbytes)
 
     @staticmethod
     def reset_vocab_mask(vocab_mask: torch.Tensor) -> None:
@@ -239,9 +242,9 @@ def _set_budget(scheduler: Any, req: Any, grammar: Grammar) -> None:
         req.set_finish_with_abort(str(error))
 
 
-def create(tokenizer: Any, vocab_size: int, eos_token_ids: Any) -> Any:
+def create(service: Service, tokenizer: Any) -> Any:
     serving = get_serving()
-    backend = Backend(start_service(tokenizer, vocab_size, eos_token_ids))
+    backend = Backend(service)
     logger.info("Structured outputs use the oc backend")
     PLUGIN.log_fallbacks(logger)
     outermost = _for_reasoning(backend, serving, tokenizer) if serving.reasoning_parser else backend

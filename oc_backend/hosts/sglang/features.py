@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from oc_backend.hosts.seams import BUDGETS, Feature, Plugin, Seam
 
-_STARTS, _BACKEND, _TOOLS = (f"oc_backend.hosts.sglang.{name}:" for name in ("starts", "backend", "tools"))
+_STARTS, _BACKEND, _MASKS, _TOOLS = (
+    f"oc_backend.hosts.sglang.{name}:" for name in ("starts", "backend", "masks", "tools")
+)
+COMPACT = "compact masks"
+_GRAMMAR_MASK = "sglang.srt.sampling.grammar_mask"
 BASE = "sglang.srt.constrained.base_grammar_backend"
 CHOICES = "sglang.srt.arg_groups.choices"
 _MANAGER = "sglang.srt.constrained.grammar_manager"
@@ -37,6 +41,34 @@ _REQUIRED = [
 ]
 
 _FEATURES = [
+    Feature(
+        COMPACT,
+        "whole masks go to the device, and SGLang asks for those of draft trees and reasoning one at a time",
+        [
+            Seam(_GRAMMAR_MASK, "build_grammar_mask", "grammars", "vocab_size device GrammarMask", _MASKS + "build"),
+            Seam(
+                _GRAMMAR_MASK,
+                "_generate_token_bitmask",
+                "grammars retrieve_next_token_cpu retrieve_next_sibling_cpu draft_tokens_cpu vocab_size",
+                wrapper=_MASKS + "build_for_trees",
+            ),
+            Seam(_GRAMMAR_MASK, "build_verify_grammar_mask", uses="_generate_token_bitmask to GrammarMask"),
+            Seam(
+                _GRAMMAR_MASK,
+                "traverse_tree",
+                "retrieve_next_token retrieve_next_sibling draft_tokens grammar allocate_token_bitmask vocab_size",
+            ),
+            Seam(BASE, "GrammarMask", uses="apply_vocab_mask logits vocab_mask"),
+            Seam(BASE, "BaseGrammarObject", uses="_finished"),
+            Seam(
+                "sglang.srt.constrained.reasoner_grammar_backend",
+                "ReasonerGrammarObject",
+                uses="tokens_after_end _is_thinking enable_token_filter reasoning_in_grammar tool_start_ids "
+                "_can_complete_rejected_tool_start",
+            ),
+            Seam("sglang.srt.runtime_context", "get_device"),
+        ],
+    ),
     Feature(
         "request settings",
         "a request's stop_token_ids do not end a constraint, and oc_truncations_total stays at zero",

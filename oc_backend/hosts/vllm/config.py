@@ -20,7 +20,6 @@ class Process:
     """What is ours in this process. A script may make several engines, and then the newest counts."""
 
     front: Any = None  # the `Front`, where requests are validated
-    has_worker = False
 
 
 def is_ours(vllm_config: Any) -> bool:

@@ -26,6 +26,7 @@ class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
         self.service = service
         self.guide = guide
         self.runs_on = runs_on
+        self.masking_guide: Guide | None = guide  # None while it is terminated; the batch fill reads this
         self.budget: int | None = None  # for reasoning and answer together
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
@@ -36,6 +37,8 @@ class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
                     logger.error("Request %s failed: %s", request_id, self.service.why_refused(guide))
                 guide.rollback(count)
                 return False
+        if guide.is_finished() and not self.runs_on:
+            self.masking_guide = None
         return True
 
     def validate_tokens(self, tokens: list[int]) -> list[int]:
@@ -43,6 +46,7 @@ class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
 
     def rollback(self, num_tokens: int) -> None:
         self.guide.rollback(num_tokens)
+        self.masking_guide = None if self.is_terminated() else self.guide
 
     def fill_bitmask(self, bitmask: Any, batch_index: int) -> None:
         self.guide.fill_bitmask(bitmask, batch_index)
@@ -52,13 +56,13 @@ class Grammar(StructuredOutputGrammar):  # type: ignore[misc]
 
     def reset(self) -> None:
         self.guide.reset()
+        self.masking_guide = self.guide
 
 
 @dataclass
 class Backend(StructuredOutputBackend):  # type: ignore[misc]
     service: Service
-    bitmask: Any = None  # This and the next are the batch fill's.
-    stride: int = 1
+    batches: Any = None  # the batch fill's `Batches`
 
     def grammar(self, constraint: Constraint, stop_ids: Any, runs_on: bool = False) -> Grammar:
         return Grammar(self.service, constraint.guide(self.service.stop_ids(stop_ids) or None), runs_on)
@@ -77,7 +81,7 @@ class Backend(StructuredOutputBackend):  # type: ignore[misc]
         return self.grammar(self.service.compile(KINDS[request_type.name.lower()], grammar_spec), stop_token_ids)
 
     def destroy(self) -> None:
-        self.bitmask = None
+        self.batches = None
 
 
 def _backend(vllm_config: Any, tokenizer: Any, service: Service) -> Backend:

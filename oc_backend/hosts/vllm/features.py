@@ -13,6 +13,7 @@ _OPENAI = "vllm.entrypoints.openai"
 _RENDERER = "vllm.renderers.online_renderer"
 _DRAFTING, _SPECULATOR = "oc_backend.hosts.vllm.drafting:", "oc_backend.hosts.vllm.speculator:"
 SPECULATORS = "vllm.v1.worker.gpu.spec_decode.speculator_config"
+KERNEL = "kernel"
 _BEAMS = "vllm.entrypoints.generate.beam_search.offline"
 
 _ENGINE_START = Seam(_OUTPUTS, "StructuredOutputManager.__init__", "self", "vllm_config tokenizer")
@@ -161,16 +162,26 @@ _FEATURES = [
                 _OUTPUTS, "StructuredOutputManager._masked_reasoning_ends", "self request", "masked_reasoning_end_ids"
             ),
             Seam(_OUTPUTS, "StructuredOutputManager.__init__", uses="reasoner_cls"),
+            Seam(f"{_OUTPUTS}.request", "StructuredOutputRequest", uses="_grammar"),
             Seam(f"{_OUTPUTS}.utils", "strip_speculative_padding"),
         ],
     ),
     Feature(
-        "kernel",
-        "vLLM's own kernel applies the masks",
+        KERNEL,
+        "whole masks go to the workers, and vLLM's own kernel applies them",
         [
             _WORKER_START,
-            _applying("gpu.structured_outputs", "StructuredOutputsWorker", "copy_to_uva logits_indices"),
+            Seam("vllm.v1.worker.worker_base", "WorkerWrapperBase.__getattr__", "self attr", "worker"),
+            Seam("vllm.v1.worker.worker_base", "WorkerBase.sample_tokens", "self grammar_output"),
+            Seam("vllm.v1.core.sched.output", "GrammarOutput", uses="structured_output_request_ids grammar_bitmask"),
+            _applying("gpu.structured_outputs", "StructuredOutputsWorker", "copy_to_uva"),
             _applying("cpu.structured_outputs", "CPUStructuredOutputsWorker"),
+            Seam(
+                "vllm.v1.worker.gpu.sample.batch_shard",
+                "_shard_grammar_output",
+                "grammar_output local_req_ids",
+                wrapper=_WORKER + "shard",
+            ),
         ],
     ),
     Feature(

@@ -4,12 +4,35 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
-import numpy as np
 from vllm.v1.structured_output.utils import strip_speculative_padding
 
 from oc_backend import allocate_bitmask
+from oc_backend.core.api.compact.store import Store
+from oc_backend.hosts.service import Service
+from oc_backend.hosts.vllm.features import KERNEL, PLUGIN
+
+
+class Batches:
+    """What an engine keeps from one batch to the next. vLLM gives each request `stride` rows."""
+
+    def __init__(self, service: Service, stride: int, most_requests: int) -> None:
+        self.service, self.stride = service, stride
+        self.sender = service.sender()
+        self.store = Store() if KERNEL in PLUGIN.fallbacks else None  # Then the workers take only whole rows.
+        self.bitmask = self.store and allocate_bitmask(most_requests * stride, service.vocabulary.size)
+
+    def finish(self, started: float) -> Any:
+        masks = self.sender.finish()
+        if self.store is None:
+            self.service.filled(started, masks.rows, masks.nbytes)
+            return masks
+        self.store.receive(masks)
+        bitmask = self.store.expand(masks, self.bitmask)
+        self.service.filled(started, masks.rows, bitmask.nbytes)
+        return bitmask
 
 
 def grammar_bitmask(
@@ -26,51 +49,45 @@ def grammar_bitmask(
     backend, ids = getattr(self, "oc_backend", None), structured_output_request_ids
     if backend is None or not ids:
         return original(self, requests, ids, scheduled_spec_decode_tokens)
-    if backend.bitmask is None:  # vLLM's own answer shows how many rows it gives a request.
-        backend.stride = len(original(self, requests, ids[:1], scheduled_spec_decode_tokens))
-        most_rows = self.vllm_config.scheduler_config.max_num_seqs * backend.stride
-        backend.bitmask = allocate_bitmask(most_rows, backend.vocab_size)
-    stride = backend.stride
+    if backend.batches is None:  # vLLM's own answer shows how many rows it gives a request.
+        stride = len(original(self, requests, ids[:1], scheduled_spec_decode_tokens))
+        backend.batches = Batches(backend.service, stride, self.vllm_config.scheduler_config.max_num_seqs)
+    started, stride, sender = perf_counter(), backend.batches.stride, backend.batches.sender
     drafts = [scheduled_spec_decode_tokens.get(each, ()) for each in ids] if stride > 1 else None
-    may_reason = self.reasoner_cls is not None and not self.enable_in_reasoning
-    guides, starts, unusual = [None] * len(ids), [0] * len(ids), []
+    # A request is scheduled only once its grammar is there, and asking through the property costs more than a mask.
+    states = [requests[each].structured_output_request for each in ids]
+    guides, starts, unusual = [state._grammar.masking_guide for state in states], None, set[int]()
     # While a request reasons, its rows allow all but the tokens that would end reasoning with an invalid start.
     banning: defaultdict[tuple[int, ...], list[int]] = defaultdict(list)
-    for index, each in enumerate(ids):
-        request = requests[each]
-        state = request.structured_output_request
-        if may_reason and not state.reasoning_ended:
+    if self.reasoner_cls is not None and not self.enable_in_reasoning:
+        starts = [0] * len(ids)
+        for index, state in enumerate(states):
+            if state.reasoning_ended:
+                continue
             if state.masked_reasoning_end_ids is not None and not (drafts and drafts[index]):
                 banning[state.masked_reasoning_end_ids].append(index * stride)
+                guides[index] = None
                 continue
-            tokens = strip_speculative_padding(drafts[index]) if drafts else ()
-            start, first_masked = self._get_constraint_bounds(request, tokens)
-            if start != first_masked:
-                unusual.append(index)
-                continue
-            if start:
-                banning[self._masked_reasoning_ends(request)] += range(index * stride, index * stride + start)
-            if start > len(tokens):
-                continue
-            starts[index] = start
-        grammar = state.grammar
-        if grammar.runs_on and drafts:
-            unusual.append(index)
-        elif not grammar.is_terminated():
-            guides[index] = grammar.guide
+            request, tokens = requests[ids[index]], strip_speculative_padding(drafts[index]) if drafts else ()
+            starts[index], first_masked = self._get_constraint_bounds(request, tokens)
+            if starts[index] != first_masked:
+                unusual.add(index)
+            elif first_masked:
+                banning[self._masked_reasoning_ends(request)] += range(index * stride, index * stride + first_masked)
+            if first_masked > len(tokens):
+                guides[index] = None
     if drafts:
-        drafts[0] = [*drafts[0], *[-1] * (stride - 1 - len(drafts[0]))]  # The longest list sets the stride.
-    bitmask = backend.bitmask[: len(ids) * stride]
-    backend.service.fill(guides, bitmask, drafts, starts)
+        unusual.update(index for index, state in enumerate(states) if state._grammar.runs_on and guides[index])
+    for index in unusual:
+        guides[index] = None
+    sender.begin(len(ids), stride)
+    sender.fill(guides, drafts, starts)
     for banned, rows in banning.items():
-        _ban(bitmask, rows, banned)
+        sender.ban(rows, banned)
     if unusual:
         theirs = original(self, requests, [ids[index] for index in unusual], scheduled_spec_decode_tokens)
-        bitmask.reshape(len(ids), stride, -1)[unusual] = theirs.reshape(len(unusual), stride, -1)
-    return bitmask
-
-
-def _ban(bitmask: Any, rows: list[int], tokens: tuple[int, ...]) -> None:
-    words, chosen = bitmask.view(np.uint32), np.array(rows)
-    for token in tokens:
-        words[chosen, token // 32] &= ~np.uint32(1 << token % 32)
+        for index, block in zip(unusual, theirs.reshape(len(unusual), stride, -1), strict=True):
+            sender.put(
+                index * stride, block[: len(drafts[index]) + 1] if drafts else block
+            )  # It leaves the rest stale.
+    return backend.batches.finish(started)

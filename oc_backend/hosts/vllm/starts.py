@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from oc_backend.hosts.vllm.config import Process, is_ours
-from oc_backend.hosts.vllm.features import PLUGIN
+from oc_backend.hosts.vllm.features import KERNEL, PLUGIN
 
 
 def _activated(owner: Any) -> bool:
@@ -36,5 +36,10 @@ def engine(original: Callable[..., None], self: Any, *arguments: Any, **keywords
 
 
 def worker(original: Callable[..., Any], self: Any, *arguments: Any, **keywords: Any) -> Any:
-    Process.has_worker = _activated(self)
-    return original(self, *arguments, **keywords)
+    is_compact = _activated(self) and KERNEL not in PLUGIN.fallbacks
+    result = original(self, *arguments, **keywords)
+    if is_compact:
+        from oc_backend.hosts.vllm.worker import start
+
+        start(self)
+    return result

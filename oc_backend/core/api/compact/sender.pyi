@@ -1,0 +1,26 @@
+from collections.abc import Iterable, Sequence
+from typing import Any, Self, SupportsIndex, final
+
+from oc_backend.core.api.batch import Batch
+from oc_backend.core.api.compact.masks import Masks
+from oc_backend.core.api.guide import Guide
+
+@final
+class Noting(Batch): ...
+
+@final
+class Sender:
+    def __new__(cls, size: int, budget: int) -> Self: ...
+    @property
+    def words(self) -> int: ...
+    def begin(self, requests: int, stride: int = 1) -> None: ...
+    def fill(
+        self,
+        guides: Sequence[Guide | None],
+        drafts: Sequence[Iterable[SupportsIndex]] | None = None,
+        starts: Sequence[int] | None = None,
+        threads: int | None = None,
+    ) -> None: ...
+    def put(self, first: int, bitmask: Any) -> None: ...
+    def ban(self, rows: Iterable[int], tokens: Iterable[int]) -> None: ...
+    def finish(self) -> Masks: ...
