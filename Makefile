@@ -13,7 +13,7 @@ OTHER_PYTHONS = python3.12 python3.14
 DEV = $(ENVS)/dev/bin
 INSTALL = -m uv pip install --quiet --no-deps --no-build-isolation
 
-.PHONY: serve test test-install test-servers test-older-engines test-pythons test-sanitizers test-threads lint bench bench-engines fuzz fuzz-steps clean
+.PHONY: serve test test-install test-servers test-older-engines test-pythons test-sanitizers test-threads gpu-check lint bench bench-engines fuzz fuzz-steps clean
 .PRECIOUS: $(ENVS)/%/ready
 
 $(ENVS)/%/ready: pyproject.toml tools/environment.py $(wildcard tools/cpu/vllm/*/*.py)
@@ -61,6 +61,10 @@ test-sanitizers: $(ENVS)/dev/ready
 test-threads: $(ENVS)/dev/ready
 	$(DEV)/python tools/sanitize.py --threads $(ARGS)
 
+# It sets up no environment, and needs no network: only a Python with torch, Triton, NumPy, Cython, setuptools and pytest.
+gpu-check:
+	$(PYTHON) tools/gpu_check.py $(ARGS)
+
 # cython-lint looks for pycodestyle on the PATH.
 lint: build-dev
 	$(DEV)/ruff check .
@@ -73,8 +77,8 @@ bench: build-bench
 	$(ENVS)/bench/bin/python -m benchmarks $(ARGS)
 
 bench-engines: install-vllm install-sglang build-dev
-	$(ENVS)/vllm/bin/python -m benchmarks vllm vllm-reasoning vllm-formats vllm-gaps $(ARGS)
-	$(ENVS)/sglang/bin/python -m benchmarks sglang sglang-formats sglang-gaps $(ARGS)
+	$(ENVS)/vllm/bin/python -m benchmarks vllm vllm-reasoning vllm-way vllm-formats vllm-gaps $(ARGS)
+	$(ENVS)/sglang/bin/python -m benchmarks sglang sglang-trees sglang-formats sglang-gaps $(ARGS)
 
 fuzz: build-bench
 	$(ENVS)/bench/bin/python tests/fuzz.py $(ARGS)

@@ -19,6 +19,7 @@ SECTIONS = {
     "rules": "rules:run",
     "budgets": "budgets:run",
     "batch": "batch:run",
+    "sent": "batch:sent",
     "kernel": "kernel:run",
     "transformers": "hosts.processor:run",
     "drafts": "hosts.passes:transformers",
@@ -32,7 +33,9 @@ SECTIONS = {
 IN_AN_ENGINE = {
     "vllm": "hosts.engines:vllm",
     "vllm-reasoning": "hosts.engines:vllm_reasoning",
+    "vllm-way": "hosts.way:run",
     "sglang": "hosts.engines:sglang",
+    "sglang-trees": "hosts.engines:sglang_trees",
     "vllm-drafts": "hosts.passes:vllm",
     "vllm-formats": "hosts.formats:vllm",
     "sglang-formats": "hosts.formats:sglang",

@@ -16,6 +16,10 @@ import xgrammar
 import oc_backend as oc
 from benchmarks import cases, tokens
 from benchmarks.measuring import in_turns, ratio, table
+from oc_backend.core.api.compact.receiver import Receiver
+from oc_backend.core.api.compact.sender import Sender
+
+_SENDER, _RECEIVER = Sender(tokens.LLAMA, oc.Limits().device_bytes), Receiver()
 
 
 def _real_masks(settings: Namespace, count: int) -> Any:
@@ -46,8 +50,13 @@ def _vllm_kernel(logits: Any, pinned: Any) -> Callable[[], Any]:
 
 def _jobs(logits: Any, masks: Any) -> dict[str, Callable[[], Any]]:
     host = masks.pin_memory() if logits.is_cuda else masks
+    _SENDER.begin(len(masks))
+    _SENDER.put(0, masks)
+    compact = _SENDER.finish()
+    _RECEIVER.store.receive(compact)
     jobs = {
         "oc": lambda: oc.apply_bitmask(logits, host.to(logits.device, non_blocking=True)),
+        "oc, compact": lambda: _RECEIVER.apply(logits, compact),
         "xgrammar": lambda: xgrammar.apply_token_bitmask_inplace(logits, host.to(logits.device, non_blocking=True)),
     }
     if logits.is_cuda and find_spec("vllm"):
@@ -71,7 +80,7 @@ def run(settings: Namespace) -> str:
             # A few rows would be one mask's luck, so small batches go through many.
             runs = [in_turns(_jobs(logits, masks[at : at + count]), 5) for at in range(0, max(count, 128), count)]
             times = {name: float(np.mean([each[name] for each in runs])) for name in runs[0]}
-            rows.append([count, *times.values(), ratio(times["oc"], list(times.values())[1:-1])])
+            rows.append([count, *times.values(), ratio(times["oc"], list(times.values())[2:-1])])
         place = torch.cuda.get_device_name() if device == "cuda" else "one CPU core"
         tables.append(f"On {place}, {dtype}, in µs:\n\n{table(['rows', *times, 'ratio'], rows)}")
     return "\n\n".join(tables)

@@ -120,7 +120,7 @@ def main(name: str, folder: str) -> None:
     else:
         wanted += [TORCH, *extras["transformers"], *groups["test"]]
     environment.uv(*wanted)
-    if name == "bench":
+    if name in ("bench", "vllm"):
         environment.uv("--no-deps", "llama-models")  # only for the Llama 3 vocabulary that it holds
 
 
