@@ -1,5 +1,7 @@
 from typing import Any, final
 
+__pyx_capi__: dict[str, object]
+
 @final
 class Masking:
     def __new__(cls, logits: object, bitmask: object, rows: object, mask_rows: object) -> Masking: ...
