@@ -17,6 +17,8 @@ from oc_backend.compiling.settings import read_finish, read_settings
 from oc_backend.core.api.compact.sender import Sender
 from oc_backend.frontends.json_schema.options import SERVED
 from oc_backend.hosts.metrics import metrics
+from oc_backend.hosts.scouts import Scouts
+from oc_backend.hosts.shelf import find_shelf
 
 T = TypeVar("T")
 _threads = isolation.compile_threads()
@@ -50,9 +52,10 @@ class Service:
         self.vocabulary = oc.Vocabulary.from_tokenizer(tokenizer, size, eos_ids)
         self.compiler = oc.Compiler(self.vocabulary, **self._settings)
         self.finishes = read_finish()
-        self.validates = validates
         self.logger = logger or logging.getLogger("oc_backend")
         self.metrics = metrics()
+        self._scouts = None if validates else Scouts(self.vocabulary, limits)
+        isolation.shelf = find_shelf()
 
     def reserving(self, token_ids: Iterable[int]) -> Service:
         """A service in whose constraints these tokens are never text."""
@@ -63,6 +66,7 @@ class Service:
         twin = copy(self)
         twin.vocabulary = oc.Vocabulary(known.tokens, known.eos_ids, special_ids)
         twin.compiler = oc.Compiler(twin.vocabulary, **self._settings)
+        twin._scouts = self._scouts and Scouts(twin.vocabulary, twin.compiler.limits)
         return twin
 
     def compile(
@@ -78,10 +82,12 @@ class Service:
             raise
         finally:
             isolation.is_wanted.reset(token)
-        if not self.validates:
-            self.metrics.compiled(constraint.tier, perf_counter() - started, self.compiler.stats())
+        if self._scouts:
+            stats = self.compiler.stats()
+            self.metrics.compiled(constraint.tier, perf_counter() - started, stats)
             if constraint.notes:
                 self.metrics.noted.inc()
+            self._scouts.send(constraint, stats["table_bytes"])
         return constraint
 
     def refused(self, kind: str, error: oc.ConstraintError) -> None:

@@ -4,9 +4,13 @@ import json
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+from threading import Event
 
 import jsonschema_rs
+import psutil
 import pytest
 import serve
 from clients import DRAFTS, FLAT, MODEL, STORY, closed, finishing, parsed, together
@@ -32,6 +36,25 @@ class TestAsyncScheduling:
     def test_our_kernel_runs(self, server):
         parsed(FLAT, server.chat(schema=FLAT).choices[0])
         assert "applies masks with the oc kernel" in server.log.read_text()
+
+    def test_the_engine_takes_a_costly_compile_from_the_api_server(self, server):
+        """A long text is always lowered in a process of its own, which lives long enough to be seen."""
+        seen, done = set(), Event()
+
+        def watch():
+            while not done.wait(0.01):
+                for process in psutil.Process().children(recursive=True):
+                    with suppress(psutil.Error):
+                        if "oc_backend.compiling.isolation" in process.cmdline():
+                            seen.add(process.pid)
+
+        with ThreadPoolExecutor() as threads:
+            threads.submit(watch)
+            try:
+                parsed(FLAT, server.chat(schema={**FLAT, "description": "long " * 30_000}).choices[0])
+            finally:
+                done.set()
+        assert len(seen) == 1
 
     def test_preempted_requests_resume(self, server):
         schema = {

@@ -10,8 +10,8 @@ cimport cython
 from cpython.buffer cimport PyBuffer_Release
 from libc.string cimport memset
 from libcpp.algorithm cimport sort
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
+from oc_backend.core.api.clock cimport now
 from oc_backend.core.api.rows cimport open_rows, row_at
 from oc_backend.core.masking.plan cimport write_plan
 from oc_backend.support.locks cimport RELEASE, atomic_add
@@ -21,12 +21,6 @@ from oc_backend.errors import ConstraintError
 
 cdef double SECONDS_ALONE = 25e-6  # from which the caller judges its pace
 cdef double SECONDS_PER_THREAD = 100e-6  # the least work that pays for one
-
-
-cdef inline double now() noexcept nogil:
-    cdef timespec time
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return time.tv_sec + 1e-9 * time.tv_nsec
 
 
 cdef int run(Batch self, Guide guide, Job* job) except -1 nogil:

@@ -1,4 +1,4 @@
-"""The threads that share a large batch with its caller."""
+"""The threads that share a large batch with its caller, and otherwise work ahead."""
 
 from __future__ import annotations
 
@@ -29,6 +29,15 @@ def _executor() -> ThreadPoolExecutor:
 
 
 os.register_at_fork(after_in_child=_executor.cache_clear)
+
+
+def run_later(work: Callable[[], None]) -> bool:
+    """Leave some short work to another thread, unless there is no core for one. A batch never waits for it."""
+    with suppress(RuntimeError):
+        if _cores() > 1:
+            _executor().submit(work)
+            return True
+    return False
 
 
 def run(work: Callable[[], None], threads: int) -> None:

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, Literal, get_args
 
 from oc_backend.hosts.seams import NAME, Unfit
+from oc_backend.hosts.shelf import make_folder
 from oc_backend.hosts.vllm.features import PLUGIN, SPECULATORS
 
 _FLAG, _LONG_FLAG = "--guided-decoding-backend", "--structured-outputs-config"
@@ -52,6 +53,7 @@ def widen(module: ModuleType) -> None:
         if self.backend != NAME:
             return original(self)
         PLUGIN.activate()
+        make_folder()
         return self
 
     names = Literal[(*get_args(fields[1].annotation), NAME)]  # type: ignore[valid-type]
