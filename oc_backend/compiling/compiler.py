@@ -81,12 +81,12 @@ class Compiler:
         schema, chosen, own_extensions, own_imports = split_settings(schema, chosen)
         extensions = extensions if own_extensions is None else own_extensions
         source = Source("json_schema", as_text(schema, limits), chosen)
-        if extensions is None:
-            return self._constraint(source)
+        if extensions is not None:
+            source = source._replace(extensions=as_text(extensions, limits))
         imports = imports if own_imports is None else own_imports
         if isinstance(imports, str | bytes):
             imports = sources.parse(as_text(imports, limits), limits)
-        return self._bound(source._replace(extensions=as_text(extensions, limits)), imports)
+        return self._bound(source, imports)
 
     def regex(self, pattern: str) -> Constraint:
         """The whole output matches the pattern."""
@@ -160,6 +160,8 @@ class Compiler:
         entry = self._entry(source)
         if entry.lowered is not None:
             grammar = entry.lowered.grammar
+            if imports is None and not grammar.imports:
+                return self._constraint(source, entry)
             values = binding.read(imports, grammar.imports, self.limits)
             if not grammar.slots:
                 return self._constraint(source, entry)

@@ -12,6 +12,7 @@ from oc_backend.core.api import guide
 from oc_backend.core.api.guide import Guide
 from oc_backend.core.api.recognizer import Recognizer
 from oc_backend.core.masking.program import Program
+from oc_backend.frontends.json_schema.rules.imports import Bound
 
 
 class Constraint:
@@ -22,7 +23,7 @@ class Constraint:
     def __init__(
         self,
         lowered: Lowered,
-        bound: Sequence[Sequence[str] | bytes],
+        bound: Sequence[Bound],
         generations: Generations,
         machine: str | None = None,
     ) -> None:

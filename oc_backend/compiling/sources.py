@@ -71,7 +71,7 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
         try:
             part = find(Source("json_schema", as_text(schema, limits), options, *rules)).grammar
         except NeedsImports:
-            raise UnsupportedError('its relations need "imports" in its "x-oc" object') from None
+            raise UnsupportedError('its rules need "imports" in its "x-oc" object') from None
         imports.read(given, part.imports, limits)
         return part
 

@@ -15,9 +15,17 @@ from typing import Any, NamedTuple
 
 from oc_backend.grammar.expr import UNBOUNDED, Expr
 from oc_backend.grammar.objects import ObjectTable
-from oc_backend.grammar.terminals import Encoding, Lexeme, Pattern, Substring, Terminal, TokenSet, Words
+from oc_backend.grammar.terminals import Encoding, Lexeme, Pattern, Quote, Substring, Terminal, TokenSet, Words
 
 SKIP = -1
+
+
+class Limit(NamedTuple):
+    """An earlier property that a value must lie above or below."""
+
+    source: str
+    rises: bool  # the value lies above it
+    is_strict: bool
 
 
 class Check(NamedTuple):
@@ -25,10 +33,14 @@ class Check(NamedTuple):
 
     rule: str  # its name in `core.rules.registry`
     where: str  # for messages; if empty, the origin of the grammar rule around it
-    source: str = ""  # the key of the captured property
+    source: str = ""  # the key of a property
     slot: int = -1  # of an import
     table: int = -1  # of an object
-    allows_point_zero: bool = False
+    pool: int = -1  # of a set's members
+    must_be: str = ""  # "new" or "old" to that pool
+    allows_point_zero: bool = False  # after a whole number that is repeated
+    limits: tuple[Limit, ...] = ()
+    supplies: tuple[tuple[str, int], ...] = ()  # keys under `uniqueBy`, each with a terminal that reads its values
 
 
 class Grammar:
@@ -43,7 +55,8 @@ class Grammar:
         self.objects: list[ObjectTable] = []
         self.checks: list[Check] = []
         self.slots: list[Any] = []  # what the front end needs to know to fill each from a request's imports
-        self.imports: dict[str, str] = {}  # each import that a relation names, and where
+        self.pool_count = 0
+        self.imports: dict[str, str] = {}  # each import that a rule names, and where
         self.parts: list[tuple[int, Grammar]] = []  # each embedded grammar, after the rule that runs it
         self.names: list[str] = []  # literals that name the special tokens which they spell
         self.notes: list[str] = []  # for the report: what can never be written, or was read leniently
@@ -133,4 +146,9 @@ class Grammar:
                     total += 60 * len(lexeme.strings) + sum(map(len, lexeme.strings))
                 elif isinstance(lexeme, Substring):  # with its index
                     total += 8 * sum(map(len, [lexeme.chunks] if isinstance(lexeme.chunks, str) else lexeme.chunks))
+            for terminal in piece.terminals if piece.checks else ():
+                if isinstance(terminal.lexeme, Quote):  # with its index
+                    total += 5 * len(terminal.lexeme.reaches)
+                elif terminal.judge >= 0 and isinstance(terminal.lexeme, Words):
+                    total += 60 * len(terminal.lexeme.strings) + sum(map(len, terminal.lexeme.strings))
         return total

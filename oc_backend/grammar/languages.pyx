@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.math cimport log2
+from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from oc_backend.grammar.counts cimport clamp_counts
@@ -23,6 +24,10 @@ cdef enum:
     INEXHAUSTIBLE_BITS = 32
     LONGEST_SAMPLE = 64  # code points that `is_inexhaustible` follows
     LARGE_COUNT = 32
+    # What `longest_matches` may spend: steps of an attempt, for each unit of `compile_work` and for each code point.
+    STEPS_PER_WORK = 50
+    STEPS_PER_CHAR = 8
+    MOST_NODES = 2_000_000
 
 
 cdef struct Language:
@@ -117,6 +122,95 @@ def matches(bytes expression not None, str text not None, limits):
         if store.expressions.nbytes() > most_bytes:
             raise limits.exceeded("table_bytes", hint="Simplify the pattern")
     return store.expressions.facts[node].nullable != 0
+
+
+cdef struct Attempt:
+    # A match that starts at one place. Once it is in the same state as an earlier one, it only follows that.
+    int leader  # the start of that one, or -1
+    int joined_at
+    int last_end  # where it last could have ended, while it was its own; or -1
+
+
+cdef struct Running:
+    int node
+    int start
+
+
+cdef struct Owner:
+    # The attempt that was last in a state.
+    int turn
+    int start
+
+
+cdef int longest_from(const vector[Attempt]* attempts, int start) noexcept:
+    cdef int end = attempts[0][start].last_end, at = start
+    while attempts[0][at].leader >= 0:
+        if attempts[0][attempts[0][at].leader].last_end >= attempts[0][at].joined_at:
+            end = attempts[0][attempts[0][at].leader].last_end
+        at = attempts[0][at].leader
+    return end - start if end >= 0 else -1
+
+
+cdef int merge_running(
+    Store store, vector[Running]* running, vector[Attempt]* attempts, vector[Owner]* owners, int at, int turn
+) except -1:
+    """Leave one attempt in each state, and note those that can end here. No two calls have the same `turn`."""
+    cdef size_t kept = 0
+    cdef Running each
+    owners.resize(store.expressions.facts.size(), Owner(-1, -1))
+    for each in running[0]:
+        if owners[0][each.node].turn == turn:
+            attempts[0][each.start].leader, attempts[0][each.start].joined_at = owners[0][each.node].start, at
+            continue
+        owners[0][each.node] = Owner(turn, each.start)
+        if store.expressions.facts[each.node].nullable:
+            attempts[0][each.start].last_end = at
+        running[0][kept] = each
+        kept += 1
+    running.resize(kept)
+    return 0
+
+
+def longest_matches(bytes expression not None, tuple texts not None, limits, int least=0, int most=UNBOUNDED):
+    """For each place in each text, its end included, the code points in the longest match that starts there, or -1.
+
+    They are given as 32-bit ints, or not at all if nothing matches anywhere. All attempts run side by side, so the
+    time is linear in the texts.
+    """
+    cdef Store store = shared()
+    cdef int root = store.load(expression), length, at, start, node
+    cdef int64_t work = limits.compile_work * STEPS_PER_WORK + STEPS_PER_CHAR * sum(map(len, texts))
+    cdef vector[Running] running
+    cdef vector[Owner] owners
+    cdef vector[Attempt] attempts
+    cdef vector[int] found
+    cdef bint any_matches = False
+    cdef size_t kept
+    cdef Running each
+    cdef str text
+    for text in texts:
+        length, start = len(text), 0
+        attempts.assign(length + 1, Attempt(-1, 0, -1))
+        running.clear()
+        for at in range(length + 1):
+            running.push_back(Running(root, at))
+            merge_running(store, &running, &attempts, &owners, at, found.size() + at - start)
+            while start <= at and (at == length or at - start == most):
+                found.push_back(longest_from(&attempts, start))
+                if found.back() < least:
+                    found[found.size() - 1] = -1
+                any_matches |= found.back() >= 0
+                start += 1
+            kept, work = 0, work - running.size()
+            for each in running:
+                node = target_after(derive(store.expressions, each.node), text[at]) if at < length else NOTHING
+                if node != NOTHING:
+                    running[kept] = Running(node, each.start)
+                    kept += 1
+            running.resize(kept)
+            if work < 0 or store.expressions.facts.size() > MOST_NODES:
+                raise limits.exceeded("compile_work", hint="Quote a shorter text, or simplify the quote's pattern")
+    return (<char*>found.data())[:found.size() * sizeof(int)] if any_matches else b""
 
 
 def is_endless(bytes expression not None, limits):

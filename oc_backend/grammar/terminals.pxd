@@ -26,6 +26,10 @@ cpdef enum Role:  # bits that say what a terminal's text is to the rest of the c
     EXHAUSTIBLE_KEY = 64  # any other undeclared key
     LONGEST = 128  # a UTF-8 pattern that may not end before a byte on which its expression could go on
     BY_WORD = 256  # distinct words, none empty, that each read as a terminal of their own, as those of a KEY do
+    JUDGED = 512  # its checks may refuse it even where no value is at risk
+    LEADS_TO_RULE = 1024  # the colon, comma or bracket before a value whose every byte a rule judges
+    ONE_SPELLING = 2048  # no two of its texts have one value
+
 
 
 cdef class Lexeme:
@@ -67,9 +71,16 @@ cdef class Imported(Lexeme):
 
 
 @cython.final
-cdef class Echo(Lexeme):
-    cdef readonly str key
-    cdef readonly bint allows_point_zero
+cdef class Quote(Lexeme):
+    cdef readonly tuple texts
+    cdef readonly Pattern pattern
+    cdef readonly bytes reaches
+    cdef object index  # as for a Substring
+
+
+@cython.final
+cdef class Dictated(Lexeme):
+    pass
 
 
 @cython.final
@@ -84,3 +95,4 @@ cdef class Terminal:
     cdef readonly tuple checks
     cdef readonly int most_tokens
     cdef readonly int value_kind
+    cdef readonly int judge

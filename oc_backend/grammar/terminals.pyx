@@ -68,7 +68,7 @@ cdef class Substring(Lexeme):
 
 @cython.final
 cdef class Imported(Lexeme):
-    """Words that are given when the grammar is loaded, for the slot of this number in `Grammar.slots`."""
+    """Words or a `Quote`, given when the grammar is loaded, for the slot of this number in `Grammar.slots`."""
 
     def __cinit__(self, int slot, int encoding):
         self.slot, self.encoding = slot, encoding
@@ -76,12 +76,20 @@ cdef class Imported(Lexeme):
 
 
 @cython.final
-cdef class Echo(Lexeme):
-    """The value of an earlier key of the same object, again. A whole number may gain ".0" if that is allowed."""
+cdef class Quote(Lexeme):
+    """Any substring of one of the texts that matches the pattern. `reaches` is their `languages.longest_matches`."""
 
-    def __cinit__(self, str key not None, bint allows_point_zero):
-        self.key, self.allows_point_zero = key, allows_point_zero
-        self.fields = (key, allows_point_zero)
+    def __cinit__(self, tuple texts not None, Pattern pattern not None, bytes reaches not None):
+        self.texts, self.pattern, self.reaches = texts, pattern, reaches
+        self.fields = (texts, pattern, reaches)
+
+
+@cython.final
+cdef class Dictated(Lexeme):
+    """A JSON value whose text comes from side memory, as the terminal's `judge` says."""
+
+    def __cinit__(self):
+        self.fields = ()
 
 
 @cython.final
@@ -89,23 +97,31 @@ cdef class Terminal:
     """A lexeme with its `Role` bits, its `Action` and that action's arguments.
 
     `checks` are numbers in `Grammar.checks`: rules on the value that ends just before this terminal.
+    `judge` is one too, or -1. It judges each byte of a pattern, supplies a dictated text, and for any other lexeme only
+    takes the blame.
     `most_tokens`, unless 0, limits the tokens that hold any of a pattern's bytes.
     """
 
     def __cinit__(
         self, Lexeme lexeme, int roles=0, int action=NO_ACTION, int least=0, int most=0, int table=0, int witnesses=0,
-        tuple checks not None=(), int value_kind=0, int most_tokens=0,
+        tuple checks not None=(), int value_kind=0, int most_tokens=0, int judge=-1,
     ):
         self.lexeme, self.roles, self.action, self.checks = lexeme, roles, action, checks
         self.least, self.most, self.table, self.witnesses = least, most, table, witnesses
-        self.value_kind, self.most_tokens = value_kind, most_tokens
+        self.value_kind, self.most_tokens, self.judge = value_kind, most_tokens, judge
         if most_tokens and not isinstance(lexeme, Pattern):
             raise TypeError("only a pattern can have a token limit")
+
+    def with_checks(self, tuple checks not None):
+        """A copy with these checks as well."""
+        cdef Terminal twin = Terminal(*self.__reduce__()[1])
+        twin.checks += checks
+        return twin
 
     def __reduce__(self):
         return Terminal, (
             self.lexeme, self.roles, self.action, self.least, self.most, self.table, self.witnesses, self.checks,
-            self.value_kind, self.most_tokens,
+            self.value_kind, self.most_tokens, self.judge,
         )
 
 

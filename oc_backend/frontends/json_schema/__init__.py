@@ -11,13 +11,16 @@ from typing import Any
 
 from oc_backend.errors import UnsatisfiableError, UnsupportedError
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.rules import ON_IMPORTS
 from oc_backend.frontends.json_schema.algebra.shapes import NEVER, Node
 from oc_backend.frontends.json_schema.emit import markup
 from oc_backend.frontends.json_schema.emit.lowering import Lowering
 from oc_backend.frontends.json_schema.emit.notes import never_written
 from oc_backend.frontends.json_schema.options import Options
+from oc_backend.frontends.json_schema.plan.rules.counts import count_members
 from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.frontends.json_schema.read.document import Document, SchemaNode
+from oc_backend.frontends.json_schema.read.field_rules import HasFieldRules
 from oc_backend.frontends.json_schema.read.keywords import ASSERTIONS
 from oc_backend.frontends.json_schema.rules.extensions import overlay
 from oc_backend.frontends.json_schema.rules.imports import read
@@ -31,6 +34,13 @@ def lower(schema: Any, limits: Limits, options: Options, extensions: Any = None,
     """The grammar of a parsed schema. Without `imports`, it has slots for them, or else `NeedsImports` is raised."""
     if options.style != "json":
         options = replace(options, excludes=(*options.excludes, markup.STYLES[options.style].ends_text))
+    try:
+        return _lower_with_conditions(schema, limits, options, extensions, imports)
+    except HasFieldRules:  # Tracking conditions would negate ruled values, so they are multiplied out.
+        return _lower(schema, Algebra(limits, keeps_conditions=False, has_rules=True), options, extensions, imports)
+
+
+def _lower_with_conditions(schema: Any, limits: Limits, options: Options, extensions: Any, imports: Any) -> Grammar:
     algebra = Algebra(limits)
     try:
         return _lower(schema, algebra, options, extensions, imports)
@@ -48,11 +58,18 @@ def _lower(schema: Any, algebra: Algebra, options: Options, extensions: Any, imp
         needed: dict[str, str] = {}
         if extensions is not None:
             root, needed = overlay(algebra, root, extensions)
-        solver = Solver(algebra, options, None if imports is None else read(imports, needed, algebra.limits))
+        solver = Solver(algebra, options, None if imports is None else read(imports, needed, algebra.limits, every=True))
         solver.root = root
         if not solver.solve(root):
             raise _unsatisfiable(solver, root)
-        grammar = (Lowering if options.style == "json" else markup.Markup)(solver, Grammar()).run(root)
+        if algebra.has_rules:
+            solver.root, solver.pools = count_members(solver, root)
+            if solver.root not in solver.live:
+                detail = "a reference must come before enough values can have been defined"
+                hint = "Declare the field that defines them first, and let it have enough"
+                raise UnsatisfiableError(detail, solver.pools[0].rule.where, hint, "refersTo")
+            needed |= {rule.argument: rule.where for rule in algebra.rules if rule.name in ON_IMPORTS}
+        grammar = (Lowering if options.style == "json" else markup.Markup)(solver, Grammar()).run(solver.root)
     except RecursionError:
         raise algebra.limits.exceeded("nesting", algebra.where) from None
     grammar.imports = needed
@@ -83,6 +100,8 @@ def _unsatisfiable(solver: Solver, node: Node) -> UnsatisfiableError:
     detail = "no value meets these keywords together" if keywords else "no value meets the schema"
     if len(node.atoms) > len(schemas):
         detail += " and its relations or exclusions"
+    elif plan and (plan.ruled or solver.algebra.has_rules):
+        detail += " and its rules"
     hint = ""
     if solver.dropped_spoiled:
         detail += ", without giving a key a value that its declarations refuse"

@@ -57,6 +57,7 @@ def meet_arrays(nodes: Nodes, one: Arrays, other: Arrays) -> Arrays | None:
         one.repeats_at or other.repeats_at,
         max(one.evaluated_prefix, other.evaluated_prefix),
         _merged(one.evaluated_nodes, other.evaluated_nodes),
+        _merged(one.unique_by, other.unique_by),
     )
 
 

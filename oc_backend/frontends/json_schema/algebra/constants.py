@@ -9,7 +9,7 @@ from typing import Any
 
 from oc_backend.errors import MalformedError
 from oc_backend.frontends.json_schema.algebra.numbers import Number, Numbers, exact, has_number
-from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.operations import Algebra, widened
 from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
     FALSE,
@@ -80,11 +80,11 @@ def constant(algebra: Algebra, *values: Any) -> Node:
 
 
 def admits(algebra: Algebra, node: Node, value: Any) -> bool:
-    """Whether the value is in the node."""
+    """Whether the value is in the node. Rules on a field are not looked at."""
     if node is ANY:
         return True
     algebra.spend(1)
-    form = algebra.form(node)
+    form = widened(algebra, algebra.form(node))
     if isinstance(value, list):
         return any(admits_array(algebra, shape, value) for shape in form.arrays)
     if isinstance(value, dict):
@@ -119,7 +119,7 @@ def _value_of(algebra: Algebra, shape: Objects, key: str) -> Node:
 
 
 def admits_object(algebra: Algebra, shape: Objects, members: dict[str, Any]) -> bool:
-    """Whether the object has the shape. Relations with imports are not looked at."""
+    """Whether the object has the shape. Of its relations, only `equal` and `notEqual` are looked at."""
     return (
         shape.least <= len(members) <= shape.most
         and all(key in members for key in shape.required)

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 
 from oc_backend.errors import MalformedError
+from oc_backend.frontends.json_schema.algebra.rules import FieldRule
 from oc_backend.frontends.json_schema.algebra.shapes import ANY, ANY_FORM, LITERALS, NEVER, NO_FORM, Form, Node
 from oc_backend.limits import Limits, Work
 
@@ -24,7 +25,9 @@ class _Unready(Exception):
 class Nodes(ABC):
     """The nodes of one compile. `operations.Algebra` adds the operations on forms, which evaluate them."""
 
-    def __init__(self, limits: Limits, keeps_conditions: bool) -> None:
+    def __init__(self, limits: Limits, keeps_conditions: bool, has_rules: bool) -> None:
+        self.has_rules = has_rules  # on fields
+        self.rules: dict[FieldRule, None] = {}  # those that have been read
         self.keeps_conditions = keeps_conditions  # aside, where they would multiply; see `conditions`
         self.has_conditions = False  # some have been kept aside
         self.limits = limits
@@ -94,7 +97,7 @@ class Nodes(ABC):
     def listed_scalars(self, node: Node) -> list[Hashable] | None:
         """The node's values, if they are plainly a list of scalars. A literal is given as a tuple of its bit."""
         form = self.peek(node)
-        if form is None or form.arrays or form.objects:
+        if form is None or form.arrays or form.objects or form.ruled:
             return None
         lists = [*(each.words for each in form.strings), *(each.values for each in form.numbers)]
         if None in lists:

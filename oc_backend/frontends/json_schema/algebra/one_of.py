@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from oc_backend.frontends.json_schema.algebra.composites import closed_keys
 from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS
-from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.operations import Algebra, widened
 from oc_backend.frontends.json_schema.algebra.shapes import ALL_ARRAYS, ANY, Form, Objects
 from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS
 
@@ -22,6 +22,8 @@ _EVERYTHING = {"numbers": ALL_NUMBERS, "strings": ALL_STRINGS, "arrays": ALL_ARR
 
 def exclusive(algebra: Algebra, branches: Sequence[Form], met: Sequence[Form], spoils: bool) -> list[Form]:
     """For each branch, its values that are in no other. `met` has each one already met with its context."""
+    if algebra.has_rules:
+        branches = [widened(algebra, branch) for branch in branches]
     literals = shared_literals = 0
     for branch in branches:
         shared_literals |= literals & branch.literals
@@ -29,7 +31,8 @@ def exclusive(algebra: Algebra, branches: Sequence[Form], met: Sequence[Form], s
     contested = {field: _contested(branches, field) for field in _EVERYTHING}
     objects = _ObjectIndex(algebra, branches)
     found = []
-    for index, form in enumerate(met):
+    for index, whole in enumerate(met):
+        form = widened(algebra, whole)
         rivals: dict[str, Any] = {}
         for field, shapes in contested.items():
             if shapes and getattr(form, field) and (others := [shape for owner, shape in shapes if owner != index]):
@@ -37,7 +40,7 @@ def exclusive(algebra: Algebra, branches: Sequence[Form], met: Sequence[Form], s
         if form.objects and (some := objects.rivals(index, form.objects)):
             rivals["objects"] = some
         is_alone = not rivals and not form.literals & shared_literals
-        found.append(form if is_alone else algebra.subtract(form, Form(shared_literals, **rivals), spoils))
+        found.append(whole if is_alone else algebra.subtract(whole, Form(shared_literals, **rivals), spoils))
     return found
 
 

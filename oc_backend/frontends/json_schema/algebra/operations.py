@@ -1,19 +1,20 @@
 """And, or and not over forms, one type at a time.
 
 Intersections drop the shapes that they can see to be empty. The solver finds the rest. Where a form has an evident
-part, each operation is done on that too.
+part or ruled parts, each operation is done on those too.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from typing import Any
 
 from oc_backend.frontends.json_schema.algebra import composites, conditions, unions
 from oc_backend.frontends.json_schema.algebra.nodes import Nodes
 from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, other_numbers
-from oc_backend.frontends.json_schema.algebra.shapes import ALL_ARRAYS, ALL_OBJECTS, ANY_FORM, Form
+from oc_backend.frontends.json_schema.algebra.rules import FieldRule
+from oc_backend.frontends.json_schema.algebra.shapes import ALL_ARRAYS, ALL_OBJECTS, ANY_FORM, NULL, Form, Ruled
 from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, Language, Strings, language, other_strings
 from oc_backend.grammar import languages
 from oc_backend.limits import Limits
@@ -22,8 +23,8 @@ _FIELDS = ("literals", "numbers", "strings", "arrays", "objects")
 
 
 class Algebra(Nodes):
-    def __init__(self, limits: Limits, keeps_conditions: bool = True) -> None:
-        super().__init__(limits, keeps_conditions)
+    def __init__(self, limits: Limits, keeps_conditions: bool = True, has_rules: bool = False) -> None:
+        super().__init__(limits, keeps_conditions, has_rules)
         self._paid_for: set[Language] = set()
 
     def is_empty(self, texts: Language) -> bool:
@@ -45,6 +46,13 @@ class Algebra(Nodes):
     def meet(self, one: Form, other: Form) -> Form:
         if one is ANY_FORM or other is ANY_FORM:
             return other if one is ANY_FORM else one
+        if one.ruled or other.ruled:
+            pairs = [(ours, theirs) for ours in parts_of(one) for theirs in parts_of(other)]
+            self.spend(4 * len(pairs))
+            return of_parts(
+                Ruled(tuple(dict.fromkeys(ours.rules + theirs.rules)), self.meet(ours.form, theirs.form))
+                for ours, theirs in pairs
+            )
         form = self._meet(one, other)
         if one.evident is None and other.evident is None:
             return form
@@ -64,7 +72,7 @@ class Algebra(Nodes):
         """As `meet`, in order, but many unions of objects do not multiply."""
         if len(forms) == 1:
             return forms[0]
-        if len(forms) < 4 or sum(len(form.objects) > 1 for form in forms) < 3:
+        if len(forms) < 4 or self.has_rules or sum(len(form.objects) > 1 for form in forms) < 3:
             return reduce(self.meet, forms, ANY_FORM)
         # Objects are met apart. One shape stands in for each form's, so that it still speaks of them.
         form = reduce(self.meet, [_with_objects(form, (ALL_OBJECTS,)) for form in forms])
@@ -72,9 +80,10 @@ class Algebra(Nodes):
 
     def join(self, forms: Sequence[Form]) -> Form:
         form = self._join(forms)
-        if all([each.evident is None for each in forms]):
-            return form
-        return _with_evident(form, forms, [each.written for each in forms], self._join)
+        if not all([each.evident is None for each in forms]):
+            form = _with_evident(form, forms, [each.written for each in forms], self._join)
+        ruled = {id(part): part for each in forms for part in each.ruled}
+        return form._replace(ruled=tuple(ruled.values())) if ruled else form
 
     def _join(self, forms: Sequence[Form]) -> Form:
         self.spend(len(forms))
@@ -90,6 +99,9 @@ class Algebra(Nodes):
         )
 
     def subtract(self, one: Form, other: Form, spoils: bool = False) -> Form:
+        if one.ruled or other.ruled:
+            other = widened(self, other)
+            return of_parts(Ruled(rules, self.subtract(part, other, spoils)) for rules, part in parts_of(one))
         form = self._subtract(one, other, spoils)
         if one.evident is None:
             return form
@@ -107,6 +119,36 @@ class Algebra(Nodes):
             unions.difference(self, one.arrays, other.arrays, composites.meet_arrays, other_arrays),
             conditions.without(self, one.objects, other.objects, spoils),
         )
+
+
+def parts_of(form: Form) -> list[Ruled]:
+    """The values that are under no rule, and then the ruled parts."""
+    return [Ruled((), form._replace(ruled=()) if form.ruled else form), *form.ruled]
+
+
+def of_parts(parts: Iterable[Ruled]) -> Form:
+    """The inverse of `parts_of`."""
+    plain, *ruled = parts
+    return plain.form._replace(ruled=tuple(part for part in ruled if part.form.has_shapes))
+
+
+def widened(nodes: Nodes, form: Form) -> Form:
+    """The form as a validator sees it, which knows no rules."""
+    return nodes.join([part.form for part in parts_of(form)]) if form.ruled else form
+
+
+def with_rules(form: Form, rules: tuple[FieldRule, ...]) -> Form:
+    """The form with these rules on all its values but null."""
+    if not rules:
+        return form
+    plain, *ruled = parts_of(form)
+    null = Form(form.literals & NULL, evident=form.evident and Form(form.evident.literals & NULL))
+    others = [Ruled((), _without_null(plain.form)), *ruled]
+    return of_parts([Ruled((), null), *(Ruled(part.rules + rules, part.form) for part in others)])
+
+
+def _without_null(form: Form) -> Form:
+    return form._replace(literals=form.literals & ~NULL, evident=form.evident and _without_null(form.evident))
 
 
 def _with_objects(form: Form, objects: tuple[Any, ...]) -> Form:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, INTEGERS, Numbers
+from oc_backend.frontends.json_schema.algebra.rules import FieldRule
 from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, Strings
 from oc_backend.grammar.expr import UNBOUNDED
 
@@ -51,6 +52,7 @@ class Arrays(NamedTuple):
     repeats_at: str = ""  # if one must repeat, the pointer to the negated keyword
     evaluated_prefix: int = 0  # for unevaluatedItems: so many leading items count as evaluated
     evaluated_nodes: tuple[Node, ...] = ()  # ...and so does any item in one of these
+    unique_by: tuple[FieldRule, ...] = ()
 
     def item(self, index: int) -> Node:
         return self.prefix[index] if index < len(self.prefix) else self.rest
@@ -108,10 +110,20 @@ class Objects(NamedTuple):
     unevaluated: Strings | None = ALL_STRINGS  # the keys that unevaluatedProperties would apply to
 
 
-class Form(NamedTuple):
-    """`evident` is the part that the schema's author evidently meant, where `narrow` is on and that is less than all.
+class Ruled(NamedTuple):
+    """The values of a form that meet some rules on a field. The form has no ruled parts of its own."""
 
-    Only that part is written. A complement is always taken of the whole, so narrowing never makes a value invalid.
+    rules: tuple[FieldRule, ...]
+    form: Form
+
+
+class Form(NamedTuple):
+    """The values of these shapes, and those of the `ruled` parts.
+
+    `evident` is the part that the schema's author evidently meant, where `narrow` is on and that is less than all.
+
+    Only that part is written. A complement is always taken of the whole, and as if there were no rules. So neither
+    narrowing nor a rule ever makes a value invalid.
     """
 
     literals: int = 0
@@ -119,7 +131,8 @@ class Form(NamedTuple):
     strings: tuple[Strings, ...] = ()
     arrays: tuple[Arrays, ...] = ()
     objects: tuple[Objects, ...] = ()
-    evident: Form | None = None
+    evident: Form | None = None  # It has no ruled parts: each of those has an evident part of its own.
+    ruled: tuple[Ruled, ...] = ()
 
     @property
     def written(self) -> Form:
@@ -129,6 +142,10 @@ class Form(NamedTuple):
     def has_scalars(self) -> bool:
         return bool(self.literals or self.numbers or self.strings)
 
+    @property
+    def has_shapes(self) -> bool:
+        return bool(self.literals or self.numbers or self.strings or self.arrays or self.objects)
+
 
 NO_FORM = Form()
 NEVER = Node(NO_FORM)
@@ -136,6 +153,8 @@ ANY = Node(None)
 ALL_ARRAYS = Arrays((), ANY)
 ALL_OBJECTS = Objects({})
 ANY_FORM = ANY.form = Form(NULL | FALSE | TRUE, (ALL_NUMBERS,), (ALL_STRINGS,), (ALL_ARRAYS,), (ALL_OBJECTS,))
+
+NOT_NULL = Node(ANY_FORM._replace(literals=FALSE | TRUE))
 
 TYPES = {
     "null": Form(NULL),

@@ -24,6 +24,7 @@ class StringTest(NamedTuple):
     longest_failing: int = UNBOUNDED
     evident_passing: Expr | None = None  # under `narrow`, the part of `passing` that was evidently meant
     evident_failing: Expr | None = None
+    format_name: str = ""  # where it passes just one format
 
     def negated(self) -> StringTest:
         return StringTest(

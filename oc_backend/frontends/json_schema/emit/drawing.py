@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 from oc_backend.frontends.json_schema.algebra.shapes import Node
 from oc_backend.frontends.json_schema.emit.punctuation import punctuation
+from oc_backend.frontends.json_schema.plan.plans import RuledPlan, Slot
 from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.grammar.form import Check, Grammar
 from oc_backend.grammar.terminals import Action, Role, Terminal
+
+
+class Way(NamedTuple):
+    """One way to write a node's value, and what it asks of the punctuation around it."""
+
+    symbols: Sequence[int]
+    roles: int = 0  # of the punctuation before it
+    checks: tuple[int, ...] = ()  # of the punctuation after it
 
 
 class Drawing(ABC):
@@ -22,11 +32,18 @@ class Drawing(ABC):
         self.grammar = grammar
         self.limits = solver.algebra.limits
         self.lexemes = punctuation(solver.options, self.limits)
+        self.ways: dict[tuple[RuledPlan, bool, int], Way] = {}  # see `ruled.ways_of`
         self._punctuation: dict[str, int] = {}
+        self._acting: dict[Hashable, int] = {}
+        self._checks: dict[Check, int] = {}
+        self._slots: dict[Slot, int] = {}
 
     @abstractmethod
     def symbols(self, node: Node, compared: bool) -> list[int]:
-        """The symbols that each read a value of a live node. With `compared`, a rule will compare the value."""
+        """The symbols that each read a value of a live node, but for its ruled parts.
+
+        With `compared`, a rule will compare the value.
+        """
 
     def punctuation(self, name: str, action: int = Action.NO_ACTION) -> int:
         """The terminal for a piece of punctuation that is the same everywhere."""
@@ -45,8 +62,13 @@ class Drawing(ABC):
         table: int = 0,
         checks: tuple[int, ...] = (),
     ) -> int:
-        """A terminal of its own for a piece of punctuation."""
-        return self.grammar.add(Terminal(self.lexemes[name], roles | self.roles, action, least, most, table, 0, checks))
+        """The terminal for a piece of punctuation that plays this part."""
+        key = (name, roles, action, least, most, table, checks)
+        terminal = self._acting.get(key)
+        if terminal is None:
+            made = Terminal(self.lexemes[name], roles | self.roles, action, least, most, table, 0, checks)
+            terminal = self._acting[key] = self.grammar.add(made)
+        return terminal
 
     def draw(self, symbols: Iterable[int], source: int, target: int) -> None:
         """An edge for each symbol."""
@@ -64,11 +86,24 @@ class Drawing(ABC):
             grammar.edges += (before_value, symbol, after)
         return before_colon
 
-    def check(self, rule: str, where: str, source: str = "", slot: int = -1) -> int:
-        """The number of a new `Check`."""
+    def check(self, check: Check) -> int:
+        """The number of a check that side memory makes."""
         self.grammar.needs_memory = True
-        self.grammar.checks.append(Check(rule, where, source, slot))
-        return len(self.grammar.checks) - 1
+        return self.label(check)
+
+    def label(self, check: Check) -> int:
+        """The number of a check that only says which rule a terminal stands for."""
+        if check not in self._checks:
+            self._checks[check] = len(self.grammar.checks)
+            self.grammar.checks.append(check)
+        return self._checks[check]
+
+    def slot(self, slot: Slot) -> int:
+        """The number of a slot. One for strings is followed by one for the other scalars."""
+        if slot not in self._slots:
+            self._slots[slot] = len(self.grammar.slots)
+            self.grammar.slots += [slot, Slot("texts")] if slot.kind == "strings" else [slot]
+        return self._slots[slot]
 
 
 def role_before(inexhaustible: bool) -> int:

@@ -18,6 +18,7 @@ from oc_backend.frontends.json_schema.emit.arrays import draw_array
 from oc_backend.frontends.json_schema.emit.drawing import Drawing, role_before
 from oc_backend.frontends.json_schema.emit.notes import NEVER_WRITTEN
 from oc_backend.frontends.json_schema.emit.related import draw_related
+from oc_backend.frontends.json_schema.emit.ruled import guard_of_object, open_pools, root_symbols
 from oc_backend.frontends.json_schema.emit.tables import table_of
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
@@ -50,13 +51,15 @@ class Lowering(Drawing):
 
     def run(self, root: Node) -> Grammar:
         grammar = self.grammar
-        symbols = self.symbols(root, False)
+        symbols = root_symbols(self, root) if self.solver.parts else self.symbols(root, False)
         if len(symbols) == 1 and symbols[0] in grammar.origins:
             grammar.root = symbols[0]
         else:
             grammar.root = grammar.rule("#")
             self.draw(symbols, *grammar.ends(grammar.root))
         self.finish()
+        if self.solver.pools:
+            open_pools(self, symbols)
         return grammar
 
     def finish(self) -> None:
@@ -66,14 +69,13 @@ class Lowering(Drawing):
             rule, array_plans, object_plans, compared = self._undrawn.pop()
             start, end = grammar.ends(rule)
             # Markup has other punctuation, and side memory needs the frames of the values that it compares.
-            if len(array_plans) + len(object_plans) > listed.FEW and not (self.roles or compared):
+            if len(array_plans) + len(object_plans) > listed.FEW and not (self.roles or compared or self.solver.parts):
                 array_plans, object_plans = listed.draw_listed(self, array_plans, object_plans, start, end)
             empty = set()
             for array in array_plans:
-                shape = array.shape
-                if not shape.least and not (shape.contains and any(each.least for each in shape.contains)):
+                if arrays.may_be_empty(array):
                     empty.add(self.punctuation("[]"))
-                draw_array(self, array, start, end, compared or bool(shape.unique_at))
+                draw_array(self, array, start, end, compared or bool(array.shape.unique_at))
             for each in object_plans:
                 if objects.may_be_empty(each):
                     empty.add(self.punctuation("{}"))
@@ -118,14 +120,17 @@ class Lowering(Drawing):
         key = (id(form.arrays if plan.arrays else ()), id(form.objects if plan.objects else ()), compared)
         if key not in self._rules:
             array_plans, object_plans = plan.arrays, plan.objects
-            is_all_of_node = plan is solver.plans[node] and not form.has_scalars
+            is_all_of_node = plan is solver.plans[node] and not form.has_scalars and not plan.ruled
             if not is_all_of_node or len(array_plans) + len(object_plans) > 1:  # Else the node's life is this shape's.
                 array_plans = [each for each in array_plans if arrays.is_possible(solver, each)]
                 object_plans = [each for each in object_plans if objects.is_possible(solver, each)]
                 solver.has_dead_shapes |= len(array_plans) + len(object_plans) < len(plan.arrays) + len(plan.objects)
             if object_plans and not solver.options.additional_properties:
                 object_plans = objects.close(solver, object_plans, node is solver.root)
-            if plan.objects:
+            if node in solver.origins:  # It has only some of that node's values, and another may have the rest.
+                whole = solver.plans[solver.origins[node]]
+                self._note_lost_keys(node, objects.written(solver, whole) if whole else [], True)
+            elif plan.objects:
                 self._note_lost_keys(node, object_plans or plan.objects, bool(object_plans))
             if not array_plans and not object_plans:
                 return []
@@ -162,7 +167,10 @@ class Lowering(Drawing):
         table = len(grammar.objects)
         grammar.objects.append(object_table)
         hub = grammar.state()
-        grammar.edges += (start, self.punctuation("{", Action.OPEN_FRAME), hub)
+        opener = self.punctuation("{", Action.OPEN_FRAME)
+        if solver.markers and (guard := guard_of_object(self, plan)):
+            opener = self.acting("{", Role.JUDGED, Action.OPEN_FRAME, checks=guard)
+        grammar.edges += (start, opener, hub)
         comma_roles = 0
         if not object_table.others:
             classes = []
@@ -179,9 +187,11 @@ class Lowering(Drawing):
                 grammar.edges += (state, comma, hub, state, closer, end)
             return exits[checks]
 
-        related = draw_related(self, plan, exit_for) if plan.relations or plan.echoes else {}
-        after = exit_for(())
+        related: dict[str, int] = {}
         entries: dict[Node, int] = {}
+        if (plan.relations or plan.echoes or solver.parts) and not self.roles:
+            related, entries = draw_related(self, plan, exit_for, compared)
+        after = exit_for(())
         layers = max(1, *map(len, kinds.values())) if kinds else 1
         for kind in range(layers if keys else 0):
             leader = grammar.add(Terminal(self.known_keys(keys), self.roles, Action.KEY, table=table, value_kind=kind))

@@ -14,15 +14,19 @@ from typing import NamedTuple
 
 from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.json_schema.algebra.numbers import INTEGERS
+from oc_backend.frontends.json_schema.algebra.rules import ON_IMPORTS
 from oc_backend.frontends.json_schema.algebra.shapes import ANY, Node
+from oc_backend.frontends.json_schema.algebra.strings import Language
 from oc_backend.frontends.json_schema.emit.lowering import Lowering
+from oc_backend.frontends.json_schema.emit.ruled import open_pools
 from oc_backend.frontends.json_schema.plan import objects
-from oc_backend.frontends.json_schema.plan.plans import ObjectPlan, Others, Plan
+from oc_backend.frontends.json_schema.plan.plans import NeedsImports, ObjectPlan, Others, Plan, Quotes
+from oc_backend.frontends.json_schema.plan.rules import quotes
 from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import ANYTHING
-from oc_backend.grammar.form import SKIP, Grammar
-from oc_backend.grammar.terminals import Encoding, Pattern, Role, Words
+from oc_backend.grammar.form import SKIP, Check, Grammar
+from oc_backend.grammar.terminals import Encoding, Pattern, Role, Terminal, Words
 
 _GAP = "\0"  # in a layout, a place for whitespace
 _SPACES = expr.repeat(expr.chars([(9, 10), (13, 13), (32, 32)]), 0, 16)
@@ -116,10 +120,12 @@ class Markup(Lowering):
                 self.draw(symbols, *self.grammar.ends(self.grammar.root))
         self.finish()
         self.json.finish()
+        if self.solver.pools:
+            open_pools(self.json, [self.grammar.root])
         return self.grammar
 
-    def check(self, rule: str, where: str, source: str = "", slot: int = -1) -> int:
-        raise self.refuse(rule, where)
+    def check(self, check: Check) -> int:
+        raise self.refuse(check.rule, check.where)
 
     def text(self, layout: str) -> int:
         return self.grammar.shared_terminal(_lexeme(layout), self.roles) if layout else SKIP
@@ -143,12 +149,26 @@ class Markup(Lowering):
         return self._values[node]
 
     def kinds(self, node: Node, plan: Plan) -> dict[str, list[int]]:
+        """The symbols for each kind of value. Of the rules on it, only those on imports need no side memory."""
+        found = self.plain_kinds(node, plan)
+        for part in plan.ruled:
+            for rule in part.named("refersTo", "uniqueBy", *["defines"] * bool(part.joins)):
+                raise self.refuse(rule.name, rule.where)
+            if self.solver.imports is None and part.named(*ON_IMPORTS):
+                raise NeedsImports
+            inner = self.solver.plans[part.node]
+            if inner is not None and part.node in self.solver.live:
+                for kind, symbols in self.plain_kinds(part.node, inner, part.quotes).items():
+                    found[kind] += symbols
+        return found
+
+    def plain_kinds(self, node: Node, plan: Plan, quoted: Sequence[Quotes] = ()) -> dict[str, list[int]]:
         nested = self if self.style.item else self.json
         bare = Plan.empty()
         booleans = [text for text in plan.texts if text in ("true", "false")]
         numbers = [text for text in plan.texts if text not in ("true", "false", "null")]
         return {
-            "string": self.strings(plan),
+            "string": self.strings(plan, quoted[0].texts if quoted else None),
             "number": self.json.scalars(replace(bare, texts=numbers, numbers=plan.numbers), False),
             "boolean": self.json.scalars(replace(bare, texts=booleans), False),
             "null": self.json.scalars(replace(bare, texts=["null"] * ("null" in plan.texts)), False),
@@ -156,25 +176,32 @@ class Markup(Lowering):
             "object": nested.composites(node, replace(bare, objects=plan.objects), False),
         }
 
-    def strings(self, plan: Plan) -> list[int]:
+    def strings(self, plan: Plan, texts: tuple[str, ...] | None) -> list[int]:
+        """With `texts`, those that are not listed must be quotes of them."""
         grammar, newlines = self.grammar, self.style.newlines
         words = list(plan.words)
         if newlines:
             words = [f"\n{word}\n" for word in words] + [word for word in words if word == word.strip("\n")]
         found = [grammar.words(words, Role.PROSE)] if words else []
-        for text, least, most in plan.strings:
-            if newlines and (text, least, most) != self.solver.free_string:
+
+        def within(language: Language) -> list[int]:
+            if texts is None:
+                return [grammar.pattern(*language, Role.PROSE)]
+            some = quotes.find(texts, language, self.limits)
+            return [grammar.add(Terminal(quotes.lexeme(some, Encoding.UTF8), Role.PROSE))] if some else []
+
+        for language in plan.strings:
+            if newlines and (language != self.solver.free_string or texts is not None):
                 padded = grammar.rule("a string between line breaks")
-                inner = grammar.pattern(text, least, most, Role.PROSE)
-                grammar.alternative(padded, [self.text("\n"), inner, self.text("\n")])
+                grammar.alternative(padded, [self.text("\n"), *within(language), self.text("\n")])
                 found.append(padded)
-                text = expr.both(text, expr.negate(_EDGED))
-            found.append(grammar.pattern(text, least, most, Role.PROSE))
+                language = language._replace(expression=expr.both(language.expression, expr.negate(_EDGED)))
+            found += within(language)
         return found
 
     def object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
         if plan.relations or plan.echoes:
-            raise self.refuse("relations between parameters", plan.shape.relations[0].where)
+            raise self.refuse("relations between parameters", (*plan.relations, *plan.echoes.values())[0].where)
         if plan.witnesses or not objects.is_possible(self.solver, replace(plan, others=self.usable(plan))):
             raise self.refuse("a schema that needs undeclared keys")
         super().object(plan, start, end, compared)

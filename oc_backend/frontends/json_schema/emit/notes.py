@@ -8,6 +8,7 @@ from typing import Any
 from oc_backend.errors import ConstraintError
 from oc_backend.frontends.json_schema.algebra.constants import admits
 from oc_backend.frontends.json_schema.algebra.numbers import exact
+from oc_backend.frontends.json_schema.algebra.operations import widened
 from oc_backend.frontends.json_schema.algebra.shapes import ANY, ANY_FORM, NO_FORM, Form, Node
 from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, writable_words
 from oc_backend.frontends.json_schema.plan.solver import Solver
@@ -42,6 +43,7 @@ def _lost_values(solver: Solver, listed: Listed) -> list[Any]:
     form, limits = listed.node.form, solver.algebra.limits
     if form is None:
         return []
+    form = widened(solver.algebra, form)
     strings = form.strings
     words = {word for shape in strings for word in writable_words(shape, limits)}
     numbers = {value for shape in form.numbers for value in shape.values or ()}
@@ -58,9 +60,9 @@ def _lost_values(solver: Solver, listed: Listed) -> list[Any]:
 
 def _holds_value(solver: Solver, whole: Form) -> bool:
     """Most forms plainly do, by what the solver has found already."""
-    form = whole.written
+    form = widened(solver.algebra, whole).written
     if not solver.has_dead_shapes:
-        return form.has_scalars or bool(form.arrays or form.objects)
+        return form.has_shapes
     if form.literals or ALL_STRINGS in form.strings or any(each.words and not each.tests for each in form.strings):
         return True
     if any(not array.least and not array.contains for array in form.arrays):

@@ -1,64 +1,65 @@
-"""Draws the properties that take part in relations: sources, echoes, checked values and slots for imports."""
+"""Draws the values of an object's properties that side memory has to do with."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from oc_backend.frontends.json_schema.emit.drawing import Drawing
-from oc_backend.frontends.json_schema.plan.plans import ObjectPlan, Slot
-from oc_backend.grammar.form import Grammar
-from oc_backend.grammar.terminals import Echo, Encoding, Imported, Role, Terminal
+from oc_backend.frontends.json_schema.algebra.rules import ORDERS
+from oc_backend.frontends.json_schema.algebra.shapes import Node
+from oc_backend.frontends.json_schema.emit.drawing import Drawing, Way
+from oc_backend.frontends.json_schema.emit.ruled import NO_ORDER, allows_point_zero, ways_of
+from oc_backend.frontends.json_schema.plan.plans import ObjectPlan
+from oc_backend.grammar.form import Check, Limit
+from oc_backend.grammar.terminals import Action, Dictated, Role, Terminal
+
+ExitFor = Callable[[tuple[int, ...]], int]  # the state after a value, from which these checks are made
 
 
-def draw_related(drawing: Drawing, plan: ObjectPlan, exit_for: Callable[[tuple[int, ...]], int]) -> dict[str, int]:
-    """The state after each such key. `exit_for` gives the state after a value, from which these checks are made."""
-    grammar, solver = drawing.grammar, drawing.solver
-    sources = {*plan.echoes.values(), *(each.other for each in plan.relations if not each.imports)}
-    targets = {each.target for each in plan.relations}
-    states = {}
-    for key, source in plan.echoes.items():
-        numbers = solver.algebra.form(plan.values[source]).numbers
-        echo = grammar.add(Terminal(Echo(source, allows_point_zero=not any(shape.whole for shape in numbers))))
-        states[key] = drawing.member(drawing.punctuation(":"), [echo], exit_for(()))
+def draw_related(
+    drawing: Drawing, plan: ObjectPlan, exit_for: ExitFor, compared: bool
+) -> tuple[dict[str, int], dict[Node, int]]:
+    """The state after each key that is in a relation, and the one after any other key for each node with rules."""
+    solver = drawing.solver
+    sources = {each.other for each in (*plan.relations, *plan.echoes.values())}
+    by_key = {}
+    for key, echo in plan.echoes.items():
+        takes_zero = allows_point_zero(solver, [plan.values[echo.other]])
+        judge = drawing.check(Check("equal", echo.where, echo.other, allows_point_zero=takes_zero))
+        way = Way([drawing.grammar.add(Terminal(Dictated(), judge=judge))], Role.LEADS_TO_RULE)
+        by_key[key] = _member(drawing, [way], exit_for)
+    related = sources | {each.target for each in plan.relations}
     for key, node in plan.values.items():
-        if node not in solver.live or not (key in sources or key in targets):
-            continue
-        own = [each for each in plan.relations if each.target == key]
-        member_of = tuple(each.other for each in own if each.operator == "memberOf")
-        exclusions = [each for each in own if each.operator == "notMemberOf"]
-        checks = [drawing.check("notEqual", each.where, each.other) for each in own if not each.imports]
-        if member_of:
-            form = solver.algebra.form(node)
-            slot = Slot(
-                "strings",
-                member_of,
-                not_member_of=tuple(each.other for each in exclusions),
-                spare=len(checks),
-                scalars=form._replace(arrays=(), objects=()),
-                composite=bool(form.arrays or form.objects),
-            )
-            symbols = _imported(grammar, slot)
-        else:
-            symbols = drawing.symbols(node, True)
-            for each in exclusions:
-                grammar.slots.append(Slot("forbidden", not_member_of=(each.other,)))
-                checks.append(drawing.check("notMemberOf", each.where, slot=len(grammar.slots) - 1))
-        roles = 0
-        if checks:
-            roles = Role.REMEMBERS | Role.BEFORE_INEXHAUSTIBLE
-        elif key in sources:
-            roles = Role.REMEMBERS
-        grammar.needs_memory |= bool(roles)
-        colon = grammar.add(Terminal(drawing.lexemes[":"], roles))
-        states[key] = drawing.member(colon, symbols, exit_for(tuple(checks)))
-    return states
+        if key in related and node in solver.live:
+            by_key[key] = _member(drawing, _related_ways(drawing, plan, key, key in sources), exit_for)
+    by_node = {}
+    nodes = [node for key, node in plan.values.items() if key not in by_key] + [each.node for each in plan.others]
+    for node in dict.fromkeys(nodes):
+        if node in solver.live and (own := solver.plans[node]) and own.ruled:
+            by_node[node] = _member(drawing, ways_of(drawing, node, compared), exit_for)
+    return by_key, by_node
 
 
-def _imported(grammar: Grammar, slot: Slot) -> list[int]:
-    """The terminals for a slot's strings, and for its other scalars, which take the next slot."""
-    strings = len(grammar.slots)
-    grammar.slots += [slot, Slot("texts")]
-    return [
-        grammar.add(Terminal(Imported(strings, Encoding.JSON))),
-        grammar.add(Terminal(Imported(strings + 1, Encoding.UTF8))),
-    ]
+def _related_ways(drawing: Drawing, plan: ObjectPlan, key: str, is_source: bool) -> list[Way]:
+    own = [each for each in plan.relations if each.target == key]
+    checks = tuple(drawing.check(Check("notEqual", each.where, each.other)) for each in own if each.operator == "notEqual")
+    roles = Role.REMEMBERS if is_source or checks else 0
+    roles |= Role.BEFORE_INEXHAUSTIBLE if checks else 0
+    order = NO_ORDER
+    if ordered := [each for each in own if each.operator in ORDERS]:
+        limits = tuple(Limit(each.other, *ORDERS[each.operator]) for each in ordered)
+        order = drawing.check(Check(ordered[0].operator, ordered[0].where, limits=limits))
+        checks, roles = (*checks, order), roles | Role.LEADS_TO_RULE
+    drawing.grammar.needs_memory = True
+    ways = ways_of(drawing, plan.values[key], True, order)
+    return [Way(way.symbols, way.roles | roles, way.checks + checks) for way in ways]
+
+
+def _member(drawing: Drawing, ways: Iterable[Way], exit_for: ExitFor) -> int:
+    """A new state, from which a colon and a value lead on."""
+    grammar = drawing.grammar
+    before_colon = grammar.state()
+    for symbols, roles, checks in ways:
+        before_value = grammar.state()
+        grammar.edge(before_colon, drawing.acting(":", roles, Action.NO_ACTION), before_value)
+        drawing.draw(symbols, before_value, exit_for(checks))
+    return before_colon

@@ -12,7 +12,8 @@ from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.json_schema.algebra.constants import admits, constant
 from oc_backend.frontends.json_schema.algebra.shapes import NEVER, Arrays, Node
 from oc_backend.frontends.json_schema.plan.planner import Planner
-from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, Choice
+from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, Choice, Sizes
+from oc_backend.frontends.json_schema.plan.rules.parts import is_reference
 from oc_backend.grammar.expr import UNBOUNDED
 
 
@@ -21,6 +22,7 @@ class Stage(NamedTuple):
 
     place: int  # which list of `ArrayPlan.choices` the next item is from
     counts: tuple[int, ...] = ()  # toward each `contains` condition
+    sizes: Sizes = ()
 
 
 class Span(NamedTuple):
@@ -48,6 +50,8 @@ def plan(planner: Planner, shape: Arrays) -> list[ArrayPlan]:
         raise UnsupportedError("an array cannot be made to repeat an item", shape.repeats_at, hint, "uniqueItems")
     if not shape.prefix and not shape.contains and not (shape.unique_at and shape.least > 1):
         return [ArrayPlan(shape, [[Choice(shape.rest, 0)]])]
+    if not shape.prefix and not shape.contains and is_reference(planner, shape.rest):
+        return [ArrayPlan(shape, [[Choice(shape.rest, 0)]], reference=shape.rest)]
     conditions = [each._replace(most=UNBOUNDED) if each.most >= shape.most else each for each in shape.contains]
     shape = shape._replace(contains=tuple(each for each in conditions if each.least or each.most != UNBOUNDED))
     if not shape.unique_at:
@@ -71,8 +75,8 @@ def _with_choices(planner: Planner, shape: Arrays) -> ArrayPlan:
                 # Without an upper bound an item need not be counted, unless its values must be told apart.
                 missing = choices
                 if most != UNBOUNDED or shape.unique_at:
-                    missing = [Choice(algebra.both(old, algebra.negate(node)), hits) for old, hits in choices]
-                hitting = [Choice(algebra.both(old, node), hits | 1 << bit) for old, hits in choices]
+                    missing = [old._replace(node=algebra.both(old.node, algebra.negate(node))) for old in choices]
+                hitting = [Choice(algebra.both(old.node, node), old.hits | 1 << bit) for old in choices]
                 choices = [each for each in missing + hitting if not algebra.is_plainly_empty(each.node)]
         found.append(choices)
     return ArrayPlan(shape, found)
@@ -125,10 +129,15 @@ def _split(planner: Planner, shape: Arrays, index: int, values: list[Any]) -> li
     return parts
 
 
+def most_needed(array: ArrayPlan) -> int:
+    """The most items that the array can be obliged to have."""
+    return max(array.shape.least, len(array.choices) - 1 + sum(each.least for each in array.shape.contains))
+
+
 def _has_enough(planner: Planner, array: ArrayPlan) -> bool:
     """Whether unique items can meet the `contains` conditions and the least count, whatever is written first."""
     shape = array.shape
-    needed = max(shape.least, len(array.choices) - 1 + sum(each.least for each in shape.contains))
+    needed = most_needed(array)
     if needed < 2 and len(array.choices) == 1:
         return True
     sizes = {
@@ -156,25 +165,25 @@ def _has_enough(planner: Planner, array: ArrayPlan) -> bool:
 def lay_out(planner: Planner, array: ArrayPlan) -> Layout:
     """The stages that live items lead through."""
     conditions, last_place = array.shape.contains, len(array.choices) - 1
-    stages = [Stage(0, (0,) * len(conditions))]
+    stages = [Stage(0, (0,) * len(conditions), array.before)]
     moves: dict[Stage, list[tuple[Node, Stage]]] = {stages[0]: []}
     for stage in stages:
         planner.algebra.spend(4 * len(array.choices[stage.place]) * (1 + len(conditions)))
-        for node, hits in array.choices[stage.place]:
+        for node, hits, before, after in array.choices[stage.place]:
             counts = [count + (hits >> bit & 1) for bit, count in enumerate(stage.counts)]
             pairs = list(zip(counts, conditions, strict=True))
-            if node in planner.live and all(count <= each.most for count, each in pairs):
+            if before == stage.sizes and node in planner.live and all(count <= each.most for count, each in pairs):
                 kept = tuple(min(count, each.least) if each.most == UNBOUNDED else count for count, each in pairs)
-                following = Stage(min(stage.place + 1, last_place), kept)
+                following = Stage(min(stage.place + 1, last_place), kept, after)
                 moves[stage].append((node, following))
                 if following not in moves:
                     moves[following] = []
                     stages.append(following)
     lengths: dict[Stage, Spans] = {}
-    # A move raises the place or a count, or stays where it is. So in this order each stage follows those it leads to.
-    for stage in sorted(stages, key=lambda stage: stage.place + sum(stage.counts), reverse=True):
+    # A move raises the place, a count or a size, or stays. So in this order each stage follows those it leads to.
+    for stage in sorted(stages, key=lambda stage: stage.place + sum(stage.counts) + sum(stage.sizes), reverse=True):
         may_end = all(count >= each.least for count, each in zip(stage.counts, conditions, strict=True))
-        spans = [Span(0, 0)] if may_end else []
+        spans = [Span(0, 0)] if may_end and stage.sizes == array.after else []
         for _, following in moves[stage]:
             spans += [Span(least + 1, min(most + 1, UNBOUNDED)) for least, most in lengths.get(following, ())]
         if spans and any(following == stage for _, following in moves[stage]):
@@ -202,10 +211,15 @@ def counts_before(shape: Arrays, lengths: Spans) -> Spans:
     return _merged([span for span in found if span.least <= span.most])
 
 
+def may_be_empty(array: ArrayPlan) -> bool:
+    shape = array.shape
+    return not (shape.least or array.after or (shape.contains and any(each.least for each in shape.contains)))
+
+
 def is_possible(planner: Planner, array: ArrayPlan) -> bool:
     """Whether such an array can be built from the nodes that are live so far."""
     shape = array.shape
-    if not shape.contains:
+    if not shape.contains and not array.after:
         return not shape.least or all(choices[0].node in planner.live for choices in array.choices[: shape.least])
     layout = lay_out(planner, array)
     return any(span.least == 0 for span in counts_before(shape, layout.lengths[next(iter(layout.moves))]))

@@ -10,12 +10,15 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, count, product
 from typing import Any
 
+from oc_backend.errors import UnsupportedError
 from oc_backend.frontends.json_schema.algebra.constants import admits_array, admits_object, frozen
 from oc_backend.frontends.json_schema.algebra.numbers import Numbers, common_multiple, magnitude
+from oc_backend.frontends.json_schema.algebra.rules import ORDERS
 from oc_backend.frontends.json_schema.algebra.shapes import Node
 from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
 from oc_backend.frontends.json_schema.plan.planner import Planner
-from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, NeedsImports, ObjectPlan, Plan
+from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, NeedsImports, ObjectPlan, Plan, RuledPlan
+from oc_backend.frontends.json_schema.plan.rules import parts, quotes
 from oc_backend.grammar.expr import UNBOUNDED
 
 _INEXHAUSTIBLE = 2**32 - 2
@@ -34,6 +37,11 @@ def _has_inexhaustible_numbers(shape: Numbers) -> bool:
     if shape.whole or shape.step:
         return span >= _INEXHAUSTIBLE * common_multiple(shape.step or 1, 1 if shape.whole else shape.step or 1)
     return span * 2**18 > max(ends) and span > 2**-100
+
+
+def _uncountable(rule: str, where: str) -> UnsupportedError:
+    detail = "the values around it must differ from each other, and under this rule they cannot be counted"
+    return UnsupportedError(detail, where, "Drop minItems or notEqual there, or add a free string beside it", rule)
 
 
 class Counter:
@@ -62,8 +70,27 @@ class Counter:
                 members.append(self._members(plans[member]))
         return self._inexhaustible[root]
 
-    def _members(self, plan: Plan | None) -> Iterator[Node | None]:
-        """The nodes whose every value makes a value of this plan, and None where it has plenty of its own."""
+    def find_slot(self, root: Node) -> Node | None:
+        """The node of a part that imports will fill, and whose every value makes a value of a solved node."""
+        found = {root: None}
+        pending = [root]
+        for node in pending:
+            plan = self.planner.plans[node]
+            for part in plan.ruled if plan else ():
+                if parts.is_slot(self.planner, part) and part.node in self.planner.live and not part.named("refersTo"):
+                    return part.node
+            for member in self._members(plan, every=True):
+                if member is not None and member not in found:
+                    self.planner.algebra.spend(1)
+                    found[member] = None
+                    pending.append(member)
+        return None
+
+    def _members(self, plan: Plan | None, every: bool = False) -> Iterator[Node | None]:
+        """The nodes whose values each make a value of this plan, and None where it has plenty of its own.
+
+        A few of a node's values may not, unless `every` is set.
+        """
         planner = self.planner
         if plan is None or any(map(_has_inexhaustible_numbers, plan.numbers)):
             yield None
@@ -71,32 +98,30 @@ class Counter:
         if any(texts.is_inexhaustible(planner.algebra.limits) for texts in plan.strings):
             yield None
         usable = planner.live | planner.planning if planner.planning else planner.live
+        for part in plan.ruled:
+            if not part.named("memberOf", "quoteOf", "refersTo") and part.node in usable:
+                yield part.node
         for array in plan.arrays:
-            if array.shape.most and arrays.is_possible(planner, array) and not array.shape.contains:
+            is_unique = array.shape.unique_at or array.shape.unique_by
+            if array.shape.most and arrays.is_possible(planner, array) and not (array.shape.contains or array.after):
                 for index, choices in enumerate(array.choices):
                     if choices[0].node not in usable:
                         break
                     yield choices[0].node
-                    if index == len(array.choices) - 1 and array.shape.most == UNBOUNDED and not array.shape.unique_at:
+                    if index == len(array.choices) - 1 and array.shape.most == UNBOUNDED and not is_unique:
                         yield None
-        for each in self._written_objects(plan):
+        for each in objects.written(planner, plan):
             has_room = len(each.shape.required) + (each.witnesses > 0) < each.shape.most
             fixed = {
                 *each.echoes,
                 *(each.conditions.kinds if each.conditions else ()),
-                *(relation.target for relation in each.relations if relation.imports),
+                *(relation.target for relation in each.relations if every or relation.operator in ORDERS),
             }
             keys = [key for key in (each.values if has_room else each.shape.required) if key not in fixed]
             yield from (each.values[key] for key in keys if each.values[key] in usable)
             for others in each.others if has_room else ():
                 if others.node in usable:
                     yield None if others.endless else others.node
-
-    def _written_objects(self, plan: Plan) -> list[ObjectPlan]:
-        """The plans as they will be drawn: closing takes values away."""
-        planner = self.planner
-        possible = [each for each in plan.objects if objects.is_possible(planner, each)]
-        return possible if planner.options.additional_properties else objects.close(planner, possible, is_root=False)
 
     def sample(self, node: Node, wanted: int) -> list[Any]:
         """So many distinct values of a node that does not reach itself, or all if there are fewer."""
@@ -122,12 +147,33 @@ class Counter:
         for array in plan.arrays:
             if arrays.is_possible(planner, array):
                 yield from self._arrays(array, wanted)
-        for each in self._written_objects(plan):
+        for each in objects.written(planner, plan):
             yield from self._objects(each, wanted)
+        for part in plan.ruled:
+            yield from self._ruled(part, wanted)
+
+    def _ruled(self, part: RuledPlan, wanted: int) -> Iterator[Any]:
+        if part.node not in self.planner.live:
+            return
+        for name, _, where in part.named("refersTo"):
+            raise _uncountable(name, where)
+        if self.planner.imports is None and part.named("memberOf", "notMemberOf", "quoteOf"):
+            raise NeedsImports
+        plan = self.planner.plans[part.node]
+        if plan is not None and part.named("quoteOf"):
+            yield from plan.words
+            for each in part.quotes:
+                yield from quotes.each_quote(each, self.planner.algebra.work)
+        elif plan is not None:
+            yield from self._values(plan, wanted)
 
     def _arrays(self, array: ArrayPlan, wanted: int) -> Iterator[list[Any]]:
         """Its arrays, shortest first, from a pool of values for each index."""
         algebra, shape = self.planner.algebra, array.shape
+        for name, _, where in shape.unique_by:
+            raise _uncountable(name, where)
+        if array.after:
+            raise _uncountable("defines", algebra.where)
         pools: list[list[Any]] = []
         for length in count():
             algebra.spend(1)
@@ -143,9 +189,10 @@ class Counter:
 
     def _objects(self, plan: ObjectPlan, wanted: int) -> Iterator[dict[str, Any]]:
         """Its objects, smallest first, from a pool of values for each key."""
-        algebra, shape = self.planner.algebra, plan.shape
-        if any(relation.imports for relation in plan.relations):
-            raise NeedsImports
+        algebra, shape = self.planner.algebra, plan.shape._replace(relations=plan.relations)
+        for relation in plan.relations:
+            if relation.operator in ORDERS:
+                raise _uncountable(relation.operator, relation.where)
         required = [key for key in shape.required if key not in plan.echoes]
         nodes = {key: [node] for key, node in plan.values.items() if key not in plan.echoes}
         nodes |= plan.conditions.kinds if plan.conditions else {}
@@ -166,6 +213,6 @@ class Counter:
             for values in product(*(pools[key] for key in keys)):
                 algebra.spend(1 + len(keys))
                 members = dict(zip(keys, values, strict=True))
-                members |= {target: members[source] for target, source in plan.echoes.items()}
+                members |= {target: members[echo.other] for target, echo in plan.echoes.items()}
                 if admits_object(algebra, shape, members):
                     yield members

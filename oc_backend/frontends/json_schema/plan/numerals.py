@@ -18,7 +18,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from oc_backend.errors import UnsupportedError
-from oc_backend.frontends.json_schema.algebra.numbers import Bound, Number, Numbers, common_multiple, magnitude
+from oc_backend.frontends.json_schema.algebra.numbers import Bound, Number, Numbers, common_multiple, exact, magnitude
 from oc_backend.frontends.json_schema.plan.digits import DIGIT, DIGITS, POINT, padded, unpadded
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import EMPTY, Expr, either, optional, repeat, sequence
@@ -124,6 +124,31 @@ def sample(shape: Numbers, count: int) -> list[Number]:
     plain = not not_steps and (step is None or (whole and step == 1))
     values = _range_values(low, high, whole) if plain else _multiple_values(low, high, whole, step, not_steps)
     return list(islice(_distinct(values), count))
+
+
+def highest(shape: Numbers) -> Number:
+    """The greatest value that `spell` writes where it is compared. There must be one."""
+    low, high, whole, step, not_steps, _ = shape
+    step = common_multiple(step or 1, 1) if whole else step
+    found: list[Number] = []
+    if low and low == high:
+        found.append(low.value)
+    elif not not_steps and (step is None or (whole and step == 1)):
+        (first, last), (bottom, top) = _integers(low, high, whole), _doubles(low, high)
+        found += [last] if first <= last else []
+        found += [exact(top)] if bottom <= top and not whole else []
+    else:
+        for sign, bounds in ((1, (low, high)), (-1, (_mirror(high), _mirror(low)))):
+            for run in _runs(*bounds, whole, step, not_steps):
+                units = range(run.first, run.last + 1, run.step)[::-sign]
+                end = next(each for each in units if all(each % modulus for modulus in run.moduli))
+                found += _distinct(iter([Fraction(sign * end, 10 ** (run.scale - run.exponent))]))
+    return max(found)
+
+
+def lowest(shape: Numbers) -> Number:
+    """The least value that `spell` writes where it is compared."""
+    return -highest(shape._replace(low=_mirror(shape.high), high=_mirror(shape.low)))
 
 
 def _distinct(values: Iterator[Number]) -> Iterator[Number]:

@@ -18,9 +18,10 @@ from oc_backend.frontends.json_schema.algebra.strings import (
     language,
     may_hold,
 )
-from oc_backend.frontends.json_schema.plan import conditions, key_classes, relations
+from oc_backend.frontends.json_schema.plan import conditions, key_classes
 from oc_backend.frontends.json_schema.plan.planner import Planner
-from oc_backend.frontends.json_schema.plan.plans import ABSENT, ObjectPlan, Others
+from oc_backend.frontends.json_schema.plan.plans import ABSENT, ObjectPlan, Others, Plan
+from oc_backend.frontends.json_schema.plan.rules import relations
 from oc_backend.grammar.expr import UNBOUNDED
 
 _FEW_KEYS = 64
@@ -30,7 +31,7 @@ _ANY_MEMBERS = [Others(ANY_TEXT, True, ANY, 0)]
 def plan_all(planner: Planner, shapes: Sequence[Objects]) -> list[ObjectPlan]:
     plans: list[ObjectPlan] = []
     for whole in shapes:
-        if not (whole.conditions or whole.witnesses or whole.relations):
+        if not (whole.conditions or whole.witnesses or whole.relations or planner.algebra.has_rules):
             plans.append(_plan(planner, whole))
             continue
         planner.has_dead_shapes = True
@@ -39,7 +40,7 @@ def plan_all(planner: Planner, shapes: Sequence[Objects]) -> list[ObjectPlan]:
             continue
         for shape in _place_witnesses(planner, whole) if whole.witnesses else (whole,):
             plan = _plan(planner, shape)
-            plans += relations.resolve(planner, plan) if shape.relations else (plan,)
+            plans += relations.resolve(planner, plan) if shape.relations or planner.algebra.has_rules else (plan,)
     return plans
 
 
@@ -191,6 +192,12 @@ def may_be_empty(plan: ObjectPlan) -> bool:
     return not plan.conditions or all(
         any(all(outcomes & ABSENT for outcomes in case.values()) for case in cases) for cases in plan.conditions.cases
     )
+
+
+def written(planner: Planner, plan: Plan) -> list[ObjectPlan]:
+    """The plans of a node below the root, as they will be drawn: closing takes values away."""
+    possible = [each for each in plan.objects if is_possible(planner, each)]
+    return possible if planner.options.additional_properties else close(planner, possible, is_root=False)
 
 
 def close(planner: Planner, plans: list[ObjectPlan], is_root: bool) -> list[ObjectPlan]:

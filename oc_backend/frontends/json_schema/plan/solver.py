@@ -32,6 +32,7 @@ from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
 from oc_backend.frontends.json_schema.plan.counting import Counter
 from oc_backend.frontends.json_schema.plan.planner import Planner
 from oc_backend.frontends.json_schema.plan.plans import Plan
+from oc_backend.frontends.json_schema.plan.rules import distinct, parts
 from oc_backend.grammar.expr import ANYTHING
 from oc_backend.limits import Limits
 
@@ -53,6 +54,13 @@ class Solver(Planner):
 
     def few_values(self, node: Node, most: int) -> list[Any] | None:
         self.solve(node)
+        if self.parts and not self.is_inexhaustible(node) and (slot := self._counter.find_slot(node)):
+            self.spare[slot] = max(self.spare.get(slot, 0), most)
+            return None
+        return self.all_values(node, most)
+
+    def all_values(self, node: Node, most: int) -> list[Any] | None:
+        self.solve(node)
         if self.is_inexhaustible(node):
             return None
         values = self._counter.sample(node, most + 1)
@@ -65,8 +73,8 @@ class Solver(Planner):
             node = pending.pop()
             if node in plans:
                 continue
-            form = node.form or algebra.form(node)
-            form = form.evident or form
+            whole = node.form or algebra.form(node)
+            form = whole.evident or whole
             algebra.where = node.where or algebra.where
             algebra.spend(4)
             plan = Plan.empty()
@@ -77,14 +85,25 @@ class Solver(Planner):
                     raise (error if error.where else error.at(algebra.where)) from None
             if form.arrays or form.objects:
                 self._plan_composites(node, form, plan, pending)
-            plans[node] = plan
-            if plan.texts or plan.words or plan.strings or plan.numbers:
-                self.live.add(node)
-            elif plan.arrays or plan.objects:
-                self._undecided.append((node, plan))
+            if whole.ruled:
+                plan.ruled = [part for ruled in whole.ruled if (part := parts.plan(self, ruled))]
+                pending += [part.node for part in plan.ruled]
+            self._record(node, plan)
         self._spread()
         self.has_dead_shapes |= bool(self._undecided)
         return root in self.live
+
+    def adopt(self, plans: dict[Node, Plan]) -> None:
+        for node, plan in plans.items():
+            self._record(node, plan)
+        self._spread()
+
+    def _record(self, node: Node, plan: Plan) -> None:
+        self.plans[node] = plan
+        if plan.texts or plan.words or plan.strings or plan.numbers:
+            self.live.add(node)
+        elif plan.arrays or plan.objects or plan.ruled:
+            self._undecided.append((node, plan))
 
     def _spread(self) -> None:
         """Marks undecided nodes as live until no more can be. Members were found last, so they are tried first."""
@@ -104,6 +123,9 @@ class Solver(Planner):
         for each in plan.objects:
             if objects.is_possible(self, each):
                 return True
+        for part in plan.ruled:
+            if part.node in self.live:
+                return True
         return any(map(partial(arrays.is_possible, self), plan.arrays))
 
     def _plan_composites(self, node: Node, form: Form, plan: Plan, members: list[Node]) -> None:
@@ -111,8 +133,8 @@ class Solver(Planner):
         self.plans[node] = None
         self.planning.add(node)
         for array in form.arrays:
-            plan.arrays += arrays.plan(self, array)
-            self.has_dead_shapes |= bool(array.unique_at and array.least)
+            plan.arrays += distinct.plan(self, array) if array.unique_by else arrays.plan(self, array)
+            self.has_dead_shapes |= bool((array.unique_at or array.unique_by) and array.least)
         if form.objects:
             plan.objects = objects.plan_all(self, form.objects)
         self.planning.remove(node)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from oc_backend.errors import ConstraintError, MalformedError
+from oc_backend.errors import ConstraintError, MalformedError, UnsupportedError
 from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, Bound, Number, Numbers, exact, meet_numbers
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
 from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Arrays, Contains, Members, Node, Objects
@@ -37,7 +37,7 @@ def _format(name: str, draft: int) -> StringTest | None:
         return None
     # Where the draft does not know the format, a validator may pass any string.
     failing = expr.NOTHING if 0 < draft < _FIRST_DRAFTS.get(name, 0) else expr.negate(found.tolerated)
-    return StringTest(found.written, failing, found.most)
+    return StringTest(found.written, failing, found.most, format_name=name)
 
 
 class Keywords:
@@ -206,7 +206,10 @@ class Keywords:
             if annotate:
                 unevaluated = None if "additionalProperties" in given else additional
         if "propertyNames" in given:
-            refused_names = self.algebra.form(self.algebra.negate(self.node("propertyNames"))).strings
+            names = self.node("propertyNames")
+            for rule, _, where in (part.rules[0] for part in self.algebra.form(names).ruled):
+                raise UnsupportedError("it cannot be put on keys", where, "Use a list of objects with an id", rule)
+            refused_names = self.algebra.form(self.algebra.negate(names)).strings
             for_each += [Members(keys, NEVER) for keys in refused_names]
         least, most = self.count("minProperties", 0), self.count("maxProperties", UNBOUNDED)
         if max(least, len(required)) > most:

@@ -11,7 +11,7 @@ from oc_backend.frontends.json_schema.algebra import conditions
 from oc_backend.frontends.json_schema.algebra.constants import listing
 from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS
 from oc_backend.frontends.json_schema.algebra.one_of import exclusive
-from oc_backend.frontends.json_schema.algebra.operations import Algebra
+from oc_backend.frontends.json_schema.algebra.operations import Algebra, of_parts, parts_of
 from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
     ANY_FORM,
@@ -24,12 +24,14 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
     Form,
     Node,
     Objects,
+    Ruled,
     objects_form,
 )
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.read import lenient
 from oc_backend.frontends.json_schema.read.assertions import Keywords
 from oc_backend.frontends.json_schema.read.evident import with_spoken_types
+from oc_backend.frontends.json_schema.read.field_rules import apply_rules, misplaced, read_rules
 from oc_backend.frontends.json_schema.read.keywords import ARRAY, ASSERTIONS, COMBINES, NUMBER, OBJECT, STRING, known_in
 from oc_backend.frontends.json_schema.read.lenient import USUAL
 from oc_backend.frontends.json_schema.read.references import References, Resource, enter, escape
@@ -38,7 +40,7 @@ from oc_backend.grammar.expr import UNBOUNDED
 
 _BESIDE_TYPE = frozenset(ASSERTIONS) - {"type"} | {*SETTINGS}
 _BESIDE_REFERENCE = frozenset(ASSERTIONS) - {"$ref"} | {"$id", *SETTINGS}
-_WATCHED = frozenset(ASSERTIONS) | {*SETTINGS}  # the keywords that are never passed over in silence
+_WATCHED = frozenset(ASSERTIONS) | {"x-guidance"}  # the keywords that are never passed over in silence
 _DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
 
 # The bits of a mode of reading. A schema has a node for each mode that it is read in.
@@ -147,7 +149,12 @@ class Document:
             form = self._combined(keywords, form, mode)
         if (("enum" in given and not _is_list_of_strings(form, given)) or "allOf" in given) and not mode & _TESTING:
             self._record_enums(given, node)
-        return self._with_unevaluated(keywords, form) if has_unevaluated else form
+        if has_unevaluated:
+            form = self._with_unevaluated(keywords, form)
+        if schema.get("x-oc") is not None:
+            rules = read_rules(self.algebra, schema["x-oc"], f"{node.where}/x-oc", is_tested=bool(mode & _TESTING))
+            form = apply_rules(self.algebra, form, rules)
+        return form
 
     def _given(self, schema: dict[str, Any], draft: int, where: str) -> tuple[dict[str, Any], int]:
         """The keywords that count, as they were meant, and their groups."""
@@ -172,8 +179,6 @@ class Document:
         return given, groups
 
     def _pass_over(self, keyword: str, draft: int, where: str) -> None:
-        if keyword == "x-oc":
-            raise MalformedError("it has no meaning below the root", where, "Move it to the schema's root", keyword)
         if keyword == "x-guidance":
             self.note(where, "it is ignored below the root, as llguidance ignores it")
         elif keyword in known_in(draft):
@@ -205,7 +210,7 @@ class Document:
         """The form of the keywords that hold no schema for the value itself."""
         form = self._types(keywords)
         if groups & ~COMBINES:
-            literals, numbers, strings, arrays, objects, _ = form
+            literals, numbers, strings, arrays, objects, _, _ = form
             # Bounds and patterns are checked for faults even where the type rules their values out.
             if groups & NUMBER:
                 number = keywords.numbers(numbers[0] if numbers else ALL_NUMBERS)
@@ -306,13 +311,15 @@ class Document:
             required = tuple(dict.fromkeys((key, *keywords.names(keyword, value, f"/{escape(key)}"))))
             return objects_form(absent, Objects({}, required)) if len(required) > 1 else ANY_FORM
         then = self._form(keywords, value, f"{keywords.where}/{keyword}/{escape(key)}", mode)
+        if then.ruled:
+            raise misplaced(then.ruled[0].rules[0], f"a value's own schema, not on one under {keyword}")
         return objects_form(absent, *self.algebra.meet(Form(objects=(Objects({}, (key,)),)), then).objects)
 
     def _with_unevaluated(self, keywords: Keywords, form: Form) -> Form:
         if "unevaluatedProperties" in keywords.given:
             node = keywords.node("unevaluatedProperties")
             form = _changed(form, "objects", lambda shape: conditions.with_unevaluated(self.algebra, shape, node))
-        if "unevaluatedItems" in keywords.given and form.arrays:
+        if "unevaluatedItems" in keywords.given and (form.arrays or form.ruled):
             item = keywords.node("unevaluatedItems")
             form = _changed(form, "arrays", lambda shape: [self._with_unevaluated_items(shape, item)])
         return form
@@ -334,6 +341,8 @@ def _is_list_of_strings(form: Form, given: dict[str, Any]) -> bool:
 
 def _changed(form: Form, field: str, change: Callable[[Any], Iterable[Any]]) -> Form:
     """The form with each shape of one type replaced by what `change` gives, in its evident part too."""
+    if form.ruled:
+        return of_parts(Ruled(rules, _changed(part, field, change)) for rules, part in parts_of(form))
     shapes = getattr(form, field)
     changed: dict[str, Any] = {field: tuple(part for shape in shapes for part in change(shape))}
     evident = form.evident

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from oc_backend.errors import MalformedError
 from oc_backend.frontends.fields import Fields
+from oc_backend.frontends.json_schema.algebra import rules
 from oc_backend.frontends.json_schema.options import ALL_ESCAPES, OPTION_NAMES, Options
 from oc_backend.limits import Limits, Work
 
 NAMES = ("x-oc", "x-guidance")
+ROOT_NAMES = (*OPTION_NAMES, "extensions", "imports", "finish")  # in "x-oc"
 
 _GUIDANCE_FIELDS = (
     "whitespace_flexible",
@@ -25,7 +27,7 @@ _GUIDANCE_FIELDS = (
 
 
 class Settings(NamedTuple):
-    schema: Any  # without the two objects
+    schema: Any  # without the two objects, but for the rules on the root itself
     options: Options
     extensions: Any = None
     imports: Any = None
@@ -39,12 +41,14 @@ def split_settings(schema: Any, options: Options) -> Settings:
         options = _with_guidance(options, _fields(schema, "x-guidance").exactly((), _GUIDANCE_FIELDS))
     own = {}
     if schema.get("x-oc") is not None:
-        fields = _fields(schema, "x-oc").exactly((), (*OPTION_NAMES, "extensions", "imports", "finish"))
+        fields = _fields(schema, "x-oc").exactly((), (*ROOT_NAMES, *rules.NAMES))
         own = fields.values
         if own.get("finish") is not None:
             options = replace(options, finish=fields.flag("finish"))
         options = options.updated({name: own.get(name) for name in OPTION_NAMES})
     rest = {name: value for name, value in schema.items() if name not in NAMES}
+    if on_root := {name: value for name, value in own.items() if name in rules.NAMES}:
+        rest["x-oc"] = on_root
     return Settings(rest, options, own.get("extensions"), own.get("imports"))
 
 
