@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from oc_backend.errors import ConstraintError
 from oc_backend.grammar import languages
-from oc_backend.grammar.terminals import Echo, Encoding, Imported, Lexeme, Pattern, Substring, TokenSet, Words
+from oc_backend.grammar.terminals import Dictated, Encoding, Imported, Lexeme, Pattern, Quote, Substring, TokenSet, Words
 from oc_backend.limits import Limits
 
 
 def describe(lexeme: Lexeme) -> str:
     if isinstance(lexeme, Imported):
         return "an imported string"
-    if isinstance(lexeme, Substring):
+    if isinstance(lexeme, Substring | Quote):
         return "a substring"
-    if isinstance(lexeme, Echo):
-        return f"the value of {lexeme.key!r}"
+    if isinstance(lexeme, Dictated):
+        return "an earlier value"
     if isinstance(lexeme, TokenSet):
         return "a token" if lexeme.exclude else f"the token {lexeme.tokens[0]!r}"
     if isinstance(lexeme, Words):

@@ -11,7 +11,7 @@ from oc_backend.core.drafting.outline cimport length_of
 from oc_backend.core.lexer.lexemes cimport transitions_of
 from oc_backend.core.machines.threads cimport Thread, begin_thread, is_whole, may_come, step_words
 from oc_backend.core.masking.reader cimport terminal_of
-from oc_backend.core.network.network cimport WORDS, Terminal
+from oc_backend.core.network.network cimport PATTERN, WORDS, Terminal
 from oc_backend.core.tokens.words cimport Span
 from oc_backend.grammar.terminals cimport KEY, OTHER_KEY
 from oc_backend.support.bytesets cimport ByteSet, has_byte, has_no_bytes
@@ -114,7 +114,7 @@ cdef int add_terminal(Listed self, Reader reader, const Thread* thread) except -
         return add_values(self, terminal, thread)
     if terminal.action == OTHER_KEY:
         self.unlisted += STRAY_KEY
-    elif not thread.state:
+    elif terminal.kind != PATTERN:
         self.unlisted += OTHER_TEXT
     else:
         onward = &transitions_of(reader.network.tables.lexicon, thread.state).bytes_

@@ -10,7 +10,7 @@ from oc_backend.core.endings.symbols cimport NO_ENDING, OPENS_RULED
 from oc_backend.core.lexer.lexemes cimport PatternState, Transitions, node_of, shortest_rest, target_of, transitions_of
 from oc_backend.core.machines.calls cimport Calls
 from oc_backend.core.network.network cimport (
-    DICTATED, NO_RULE, PATTERN, SUBSTRING, Edge, Network, RuleState, word_terminal,
+    NO_RULE, PATTERN, QUOTE, Edge, Network, RuleState, word_terminal,
 )
 from oc_backend.core.network.objects cimport ObjectLayout
 from oc_backend.grammar.expressions cimport (
@@ -27,6 +27,7 @@ cdef enum:
     FEW_CHARS = 200  # A pattern of no more is not worth exploring.
     CHAR_BYTES = 6  # at most, as an escape
     OPEN_CHAR_BYTES = 12  # to finish a pair of escapes, and the quote
+    ORDERED_BYTES = 100  # for a number or a moment to get past another, beside that one's own length
     SPARE = 16  # for the stop token, and for making keys new
 
 
@@ -89,13 +90,17 @@ cdef int64_t longest_rest(Lexicon lexicon, const Terminal* terminal) except -1:
     """The most bytes that `Speller.add_rest` can add for the terminal."""
     cdef int most = 0, i
     cdef tuple key
+    if terminal.kind == PATTERN and terminal.is_governed:
+        return ORDERED_BYTES
+    if terminal.kind == QUOTE and terminal.takes_any_text:
+        return bounded(<int64_t>terminal.least * CHAR_BYTES + OPEN_CHAR_BYTES)
     if terminal.kind == PATTERN and terminal.state:
         key = ("longest rest", terminal.pattern)
         if key not in lexicon.findings:
             lexicon.findings[key] = bound_pattern(lexicon, terminal)
         return lexicon.findings[key]
-    if terminal.kind == SUBSTRING:
-        return terminal.suffixes.longest_chunk
+    if terminal.suffixes:
+        return terminal.suffixes.longest_rest + 2 * terminal.quoted
     for i in range(terminal.words.count):
         most = max(most, terminal.words.spans[i].length)
     return most
@@ -165,7 +170,7 @@ cdef Reach find_reach(Routes routes, const vector[int64_t]* rests) except *:
     for number in range(<int>network.terminals.size()):
         terminal = &network.terminals[number]
         fixed = max(fixed, rests[0][number])
-        per_byte += terminal.kind == DICTATED
+        per_byte += terminal.is_governed
         if terminal.roles & LONGEST or flags_for(network.tables.lexicon, terminal) & OPENS_RULED:
             ruled = 1
         most_values = max(most_values, <int64_t>terminal.least_count + 2)

@@ -12,16 +12,16 @@ from oc_backend.core.endings.symbols cimport (
     WHOLE_TOKEN,
 )
 from oc_backend.core.lexer.lexemes cimport (
-    AFTER_QUOTE, AT_CHAR, Transitions, count_down, shortest_rest, target_of, transitions_of,
+    AFTER_QUOTE, AT_CHAR, BEFORE_QUOTE, Transitions, count_down, shortest_rest, target_of, transitions_of,
 )
-from oc_backend.core.machines.threads cimport begin_thread
-from oc_backend.core.network.network cimport BEFORE_RULED, DICTATED, PATTERN, SUBSTRING, TOKENS, WORDS, is_among
+from oc_backend.core.machines.threads cimport begin_thread, is_whole, step_quote
+from oc_backend.core.network.network cimport BEFORE_RULED, DICTATED, PATTERN, QUOTE, SUBSTRING, TOKENS, WORDS, is_among
 from oc_backend.core.tokens.parts cimport unpack
-from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, symbol_at
+from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, Suffixes, symbol_at
 from oc_backend.core.tokens.trie cimport Node, child_of
 from oc_backend.core.tokens.utf8 cimport FIRST_LEAD, LAST_ASCII, LAST_LEAD, is_continuation
 from oc_backend.core.tokens.words cimport Span
-from oc_backend.grammar.terminals cimport ENDLESS_KEY
+from oc_backend.grammar.terminals cimport ENDLESS_KEY, JUDGED
 from oc_backend.support.bytesets cimport add_byte, fill_bytes, has_byte
 from oc_backend.support.integers cimport UNBOUNDED
 
@@ -59,7 +59,7 @@ cdef int flags_for(Lexicon lexicon, const Terminal* terminal) except -1 nogil:
         inside = target_of(transitions_of(lexicon, terminal.state), c'"')
         if transitions_of(lexicon, inside).loop_bits >= BROAD_BITS and inside.options[0].nullable:
             return OPENS_FREE_KEY
-    return OPENS_RULED if terminal.own_check >= 0 or terminal.roles & BEFORE_RULED else 0
+    return OPENS_RULED if terminal.own_check >= 0 or terminal.roles & (BEFORE_RULED | JUDGED) else 0
 
 
 cdef inline bint may_be_text(Speller self, int token) noexcept nogil:
@@ -88,6 +88,24 @@ cdef int add_token_of(Speller self, const Terminal* terminal, vector[int]* text)
         return False
     text.push_back(ids[0] | WHOLE_TOKEN)
     return True
+
+
+cdef int add_quote(Lexicon lexicon, const Terminal* terminal, Thread thread, vector[int]* text) except -1 nogil:
+    """It follows the thread's first suffix, and stops as soon as it may."""
+    cdef Thread after
+    cdef uint8_t byte
+    cdef bint is_between
+    cdef const Suffixes* suffixes = terminal.suffixes
+    while not terminal.quoted and not thread.depth and not suffixes.reaches[suffixes.starts[thread.low]]:
+        thread.low += 1  # A terminal is never empty.
+    while not is_whole(terminal, &thread) or not (thread.depth or terminal.quoted):
+        after, byte, is_between = thread, c'"', thread.state.phase in (BEFORE_QUOTE, AT_CHAR)
+        if not (terminal.quoted and is_between and step_quote(lexicon, terminal, &after, byte)):
+            after, byte = thread, <uint8_t>symbol_at(terminal.suffixes, thread.low, thread.depth)
+            step_quote(lexicon, terminal, &after, byte)
+        text.push_back(byte)
+        thread = after
+    return 0
 
 
 @cython.final
@@ -150,6 +168,8 @@ cdef class Speller:
             while not depth or symbol_at(terminal.suffixes, thread.high - 1, depth) < STARTS_CHUNK:
                 text.push_back(<uint8_t>symbol_at(terminal.suffixes, thread.high - 1, depth))
                 depth += 1
+        elif terminal.kind == QUOTE:
+            add_quote(self.lexicon, terminal, thread[0], text)
         return True
 
     cdef int add_terminal(self, const Terminal* terminal, int word, vector[int]* text) except -1 nogil:

@@ -46,7 +46,9 @@ cdef int best_ending(Reader reader, Endings endings, int enough, int* flags, vec
         thread = reader.threads[i]
         tokens = endings.estimate(&thread, enough, flags, NULL)
         if terminal_of(reader, thread.start).kind == DICTATED:
-            tokens += thread.high - thread.low
+            dictated.clear()
+            add_dictated(reader, terminal_of(reader, thread.start), thread, &dictated)
+            tokens += dictated.size()
         if tokens <= enough and not flags[0] & OPENS_RULED:
             fewest, best = tokens, thread
             break
@@ -55,6 +57,7 @@ cdef int best_ending(Reader reader, Endings endings, int enough, int* flags, vec
     if text and fewest < NO_ENDING:
         endings.estimate(&best, enough, flags, text)
         if terminal_of(reader, best.start).kind == DICTATED:
+            dictated.clear()
             add_dictated(reader, terminal_of(reader, best.start), best, &dictated)
             text.insert(text.begin(), dictated.begin(), dictated.end())
     return fewest

@@ -17,7 +17,7 @@ from oc_backend.core.machines.machine cimport shift
 from oc_backend.core.machines.threads cimport Thread, step_pattern
 from oc_backend.core.masking.completion cimport complete, count_token
 from oc_backend.core.masking.reader cimport begin_step, is_at_risk, save, terminal_of, unwind
-from oc_backend.core.network.network cimport WORDS, Terminal
+from oc_backend.core.network.network cimport PATTERN, WORDS, Terminal
 from oc_backend.core.rules.memory cimport IN_STRING
 from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, has_bit, set_bit
 from oc_backend.core.tokens.trie cimport Node, Tokens, child_of, last_bytes, token_bytes, token_length
@@ -31,6 +31,7 @@ cdef enum:
     # Another token's text can collide with a later value, which then takes another character or two...
     MARGIN = 4
     ECHO_MARGIN = 2  # ...and it is written again in each echo.
+    ORDER_MARGIN = 8  # It can also need all of its source's digits to get past that.
 
 
 cdef int fits_by_trial(Narrower self, int token, int room) except -1 nogil:
@@ -121,6 +122,7 @@ cdef int judge(
         if is_unsure(self, share, flags):
             list_open(self, group, within)
             margin = MARGIN + ECHO_MARGIN * self.reader.network.dictated
+            margin += ORDER_MARGIN * terminal_of(self.reader, after.start).is_governed
             if self.ids.size() > SMALL_GROUP:
                 all_fit = fits_by_trial(self, self.ids.back(), self.room - margin)
             else:
@@ -239,7 +241,7 @@ cdef class Narrower:
                 token = share.token
                 share.tokens = Part(&token, 1, False)
             add_part(self.judged.data(), &share.tokens, self.words)
-            if share.thread.state:
+            if terminal_of(self.reader, share.thread.start).kind == PATTERN:
                 judge_pattern(self, &share)
             else:
                 judge(self, &share, &share.thread, &share.tokens, NULL)
@@ -266,7 +268,9 @@ cdef class Narrower:
             return False
         for share in self.shares:
             after = share.thread
-            if not has_in_share(&share, token) or (after.state and not step_below(self, &share, token, &after)):
+            if not has_in_share(&share, token) or (
+                terminal_of(self.reader, after.start).kind == PATTERN and not step_below(self, &share, token, &after)
+            ):
                 continue
             if is_within_limit(self, &after) and self.endings.estimate(&after, self.room, &flags, &text) <= self.room:
                 if not is_unsure(self, &share, flags) and not flags & OPENS_FREE_KEY:

@@ -1,7 +1,7 @@
 # A mask before it is written: the union of some shared parts, with a few tokens added and then a few removed.
 #
 # The parts belong to the program and its tables, so a plan is good for as long as the reader that it was made for. The
-# exception is a budget's row, which its next mask overwrites.
+# exceptions are a budget's row and side memory's, which the next mask may overwrite. Neither is in `Planner.plan`.
 
 from libc.stdint cimport uint32_t
 from libcpp.vector cimport vector

@@ -8,14 +8,16 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memset
 from libcpp.algorithm cimport sort, unique
 
-from oc_backend.core.machines.threads cimport Thread
+from oc_backend.core.machines.threads cimport Thread, begin_thread
+from oc_backend.core.masking.avoiding cimport NOTHING_KNOWN, THESE_ARE_DEAD, find_dead_tokens
 from oc_backend.core.masking.bill cimport clear_bill
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.plan cimport allows_nothing, clear_plan
 from oc_backend.core.masking.reader cimport ANY_ROLE, begin_step, is_at_risk, restore, save, spend, terminal_of, unwind
-from oc_backend.core.masking.recipes cimport Caution, Recipes, Walked
-from oc_backend.core.network.network cimport Terminal, is_among
+from oc_backend.core.masking.recipes cimport Caution, Opening, Recipes, Walked
+from oc_backend.core.network.network cimport DICTATED, Terminal, is_among
 from oc_backend.core.rules.facts cimport forget
+from oc_backend.core.rules.listing cimport clear_listing
 from oc_backend.core.rules.memory cimport IN_STRING, at_risk
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, has_bit, pack, set_bit, unpack
@@ -73,31 +75,105 @@ cdef bint is_same_part(const Part& left, const Part& right) noexcept nogil:
     return left.data == right.data
 
 
+cdef int add_at_risk(Planner self, const Thread* thread, bint has_begun, const Part* tokens) except -1 nogil:
+    """Tell whether tokens that stay within a value at risk may be planned. If not, they have become suspects."""
+    cdef size_t count = self.doubted.size()
+    cdef int known = find_dead_tokens(self.reader, thread, has_begun, &self.doubted)
+    if known == NOTHING_KNOWN:
+        unpack(tokens, self.tokens.words, &self.suspects)
+        return False
+    if known == THESE_ARE_DEAD and has_begun and self.reader.threads.size() - self.reader.first == 1:
+        self.plan.removed.insert(self.plan.removed.end(), self.doubted.begin() + count, self.doubted.end())
+        self.doubted.resize(count)
+    return True
+
+
+cdef int add_governed(
+    Planner self, Recipe* total, const Thread* owner, const Thread* thread, const Node* node, Caution caution
+) except -1 nogil:
+    """Add the tokens below a node that a governed thread can read. It is the `owner`, or one that this leads to."""
+    cdef const Terminal* terminal = terminal_of(self.reader, thread.start)
+    cdef const Listing* found
+    cdef Part tokens
+    cdef size_t i
+    clear_listing(&self.listing)
+    found = (<Rule>self.reader.program.rules[terminal.own_check]).list_tokens(
+        self.reader.memory, terminal, thread, thread == owner, node, &self.listing
+    )
+    spend(self.reader, found.work)
+    tokens = Part(found.tokens.data(), found.tokens.size(), False)
+    if caution.in_doubt or (caution.at_risk and node != self.tokens.root):
+        unpack(&tokens, self.tokens.words, &self.suspects)
+    elif not tokens.count or (caution.at_risk and not add_at_risk(self, thread, thread == owner, &tokens)):
+        pass
+    elif found.row.empty():
+        self.plan.added.insert(self.plan.added.end(), tokens.data, tokens.data + tokens.count)
+    else:
+        self.plan.parts.push_back(Part(found.row.data(), 1, True))
+        self.has_own_part = True
+    for i in range(found.ends.size()):  # These recipes have no openings, so the listing stays as it is.
+        add_recipe(self, total, owner, self.reader.program.recipes.get_exit(thread.start, found.ends[i], caution))
+    return 0
+
+
+cdef int add_opening(Planner self, Recipe* total, const Thread* owner, const Opening* opening) except -1 nogil:
+    cdef const Terminal* terminal = terminal_of(self.reader, opening.start)
+    cdef size_t i
+    self.opened.clear()
+    if terminal.kind == DICTATED:
+        (<Rule>self.reader.program.rules[terminal.own_check]).dictate(self.reader.memory, opening.start, &self.opened)
+    else:
+        self.opened.push_back(begin_thread(terminal, opening.start))
+    for i in range(self.opened.size()):
+        add_governed(self, total, owner, &self.opened[i], opening.node, opening.caution)
+    return 0
+
+
+cdef int add_recipe(Planner self, Recipe* total, const Thread* owner, Recipe* recipe) except -1 nogil:
+    cdef int i
+    self.recipes.push_back(recipe)
+    spend(self.reader, recipe.work if recipe.partial else recipe.work // SHARING)
+    if self.reader.threads.size() - self.reader.first > 1:  # One recipe alone was charged as it was made.
+        for i in range(recipe.table_count):
+            self.reader.program.recipes.charge(&self.bill, recipe.tables[i])
+    for i in range(recipe.part_count):
+        self.plan.parts.push_back(recipe.parts[i])
+    total.accepts |= recipe.accepts
+    total.assumes_new |= recipe.assumes_new
+    if recipe.partial:
+        self.unfinished.push_back(owner[0])
+    for i in range(recipe.suspect_count):
+        unpack(&recipe.suspects[i], self.tokens.words, &self.suspects)
+    if recipe.at_risk.count and add_at_risk(self, owner, True, &recipe.at_risk):
+        self.plan.parts.push_back(recipe.at_risk)
+    for i in range(recipe.opening_count):
+        add_opening(self, total, owner, &recipe.openings[i])
+    return 0
+
+
 cdef int gather(Planner self, Recipe* total) except -1 nogil:
     """Find each thread's recipe, and sum them up."""
-    cdef Caution caution = Caution(False, False, False, False, False, False)
+    cdef Caution caution = Caution(False, False, False, False, False, False, False)
     cdef vector[Part]* parts = &self.plan.parts
-    cdef Recipe* recipe
+    cdef const Terminal* terminal
+    cdef const Thread* thread
     cdef size_t at
-    cdef int i
     if is_at_risk(self.reader):
         caution.at_risk, caution.repeats = True, self.reader.memory.is_repeat()
+    self.has_own_part = False
     self.recipes.clear()
+    self.unfinished.clear()
+    self.suspects.clear()
+    self.doubted.clear()
     clear_bill(&self.bill)
     for at in range(self.reader.first, self.reader.threads.size()):
-        caution.end_refused = is_end_refused(self.reader, terminal_of(self.reader, self.reader.threads[at].start))
-        recipe = self.reader.program.recipes.get(&self.reader.threads[at], caution)
-        self.recipes.push_back(recipe)
-        spend(self.reader, recipe.work if recipe.partial else recipe.work // SHARING)
-        if self.reader.threads.size() - self.reader.first > 1:  # One recipe alone was charged as it was made.
-            for i in range(recipe.table_count):
-                self.reader.program.recipes.charge(&self.bill, recipe.tables[i])
-        for i in range(recipe.part_count):
-            parts.push_back(recipe.parts[i])
-        total.suspect_count += recipe.suspect_count
-        total.accepts |= recipe.accepts
-        total.assumes_new |= recipe.assumes_new
-        total.partial |= recipe.partial
+        thread = &self.reader.threads[at]
+        terminal = terminal_of(self.reader, thread.start)
+        caution.end_refused = not terminal.is_governed and is_end_refused(self.reader, terminal)
+        if terminal.is_governed:
+            add_governed(self, total, thread, thread, self.tokens.root, caution)
+        else:
+            add_recipe(self, total, thread, self.reader.program.recipes.get(thread, caution))
     if parts.size() > FEW_PARTS:  # Many threads mostly have the same ones.
         sort(parts.begin(), parts.end(), is_part_before)
         parts.erase(unique(parts.begin(), parts.end(), is_same_part), parts.end())
@@ -132,25 +208,23 @@ cdef int settles(Reader reader, uint8_t byte) except -1 nogil:
 
 
 cdef int add_suspects(Planner self) except -1 nogil:
-    """Judge each suspect. One that stays within its string or number is allowed if its first byte settles it."""
+    """Judge each suspect. One that stays within its string or number is allowed if it takes that out of risk."""
     cdef uint8_t[256] verdicts
-    cdef int ends_value = HAS_QUOTE | (0 if self.reader.memory.cursor.phase == IN_STRING else HAS_PUNCTUATION), i
-    cdef Recipe* recipe
+    cdef int ends_value = HAS_QUOTE | (0 if self.reader.memory.cursor.phase == IN_STRING else HAS_PUNCTUATION)
     cdef uint32_t token
     cdef const uint8_t* data
     cdef const uint8_t* refused = NULL  # Suspects mostly come in the trie's order, so this one's extensions are next.
     cdef size_t length, refused_length = 0
-    self.suspects.clear()
-    for recipe in self.recipes:
-        for i in range(recipe.suspect_count):
-            unpack(&recipe.suspects[i], self.tokens.words, &self.suspects)
-            spend(self.reader, recipe.suspects[i].count)
+    spend(self.reader, self.suspects.size())
     memset(verdicts, UNTRIED, sizeof(verdicts))
     for token in self.suspects:
         data, length = token_bytes(self.tokens, token), token_length(self.tokens, token)
         if is_planned(self, token) or (0 < refused_length <= length and memcmp(data, refused, refused_length) == 0):
             continue
         if not self.tokens.traits[token] & ends_value:
+            if ends_value == HAS_QUOTE and self.reader.memory.turns_fresh(data, length):
+                add_token(self, token)
+                continue
             if verdicts[data[0]] == UNTRIED:
                 verdicts[data[0]] = SETTLES if settles(self.reader, data[0]) else LEAVES_AT_RISK
             if verdicts[data[0]] == SETTLES:
@@ -196,14 +270,10 @@ cdef int walk(Planner self, Reader reader, const Node* node) except -1 nogil:
 
 cdef int add_missing(Planner self, Reader reader) except -1 nogil:
     """Walk the vocabulary with the threads whose recipes are partial. The positions on the way are not kept."""
-    cdef size_t count = reader.saved.size(), first = reader.first, i
-    cdef Thread thread
+    cdef size_t count = reader.saved.size()
     save(reader)
     reader.first = reader.threads.size()
-    for i in range(self.recipes.size()):
-        if self.recipes[i].partial:
-            thread = reader.threads[first + i]
-            reader.threads.push_back(thread)
+    reader.threads.insert(reader.threads.end(), self.unfinished.begin(), self.unfinished.end())
     self.unplanned = 0
     reader.machine.begin_scratch()
     try:
@@ -245,13 +315,18 @@ cdef int settle_doubts(Planner self, const Recipe* total) except -1 nogil:
                 self.dense.push_back(part.data)
             else:
                 add_part(self.listed.data(), &part, self.tokens.words)
+        for token in self.plan.added:
+            set_bit(self.listed.data(), token)
+        for token in self.doubted:
+            if not is_allowed(self, token):
+                self.plan.removed.push_back(token)
         if total.assumes_new:
             remove_repeats(self)
-        if total.partial and self.reader.memory is None:
+        if not self.unfinished.empty() and self.reader.memory is None:
             add_missing_once(self, self.reader, self.reader.program.recipes)
-        elif total.partial:
+        elif not self.unfinished.empty():
             add_missing(self, self.reader)
-        if total.suspect_count:
+        if not self.suspects.empty():
             add_suspects(self)
     finally:
         for part in self.plan.parts:
@@ -327,7 +402,7 @@ cdef class Planner:
             begin_step(self.reader)
             gather(self, &total)
             self.reader.machine.step += 1  # From here on the lock is not let go.
-            if total.assumes_new or total.partial or total.suspect_count:
+            if total.assumes_new or not (self.unfinished.empty() and self.suspects.empty() and self.doubted.empty()):
                 settle_doubts(self, &total)
                 self.reader.machine.step += 1  # A walk that was remembered has not counted its shifts in this one.
             remove_reserved(self)
@@ -337,6 +412,9 @@ cdef class Planner:
             self.reader.program.lock.unlock()
         if (self.plan.parts.empty() or not self.plan.removed.empty()) and allows_nothing(&self.plan, self.tokens.words):
             refuse()
+        if self.has_own_part:
+            self.own_plan = self.plan
+            return &self.own_plan
         return &self.plan
 
     cdef Plan* plan_stops(self) except NULL nogil:

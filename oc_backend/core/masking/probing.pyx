@@ -3,10 +3,10 @@
 from libc.stdint cimport uint8_t
 from libcpp.string cimport string
 
-from oc_backend.core.machines.machine cimport Start
+from oc_backend.core.machines.threads cimport is_whole
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.reader cimport ANY_ROLE, STRUCTURE, begin_step, save, terminal_of, unwind
-from oc_backend.core.network.network cimport TOKENS
+from oc_backend.core.network.network cimport QUOTE, TOKENS, WORDS, Terminal
 from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, next_byte
 from oc_backend.support.locks cimport acquire
 
@@ -83,12 +83,32 @@ cdef str place_of(Reader reader):
     return reader.network.origin(reader.machine.starts[start].state)
 
 
+cdef int blame_lexeme(Reader reader) except -1:
+    """Blame the rule that a lexeme stands for, if the text is within that, or at its start."""
+    cdef const Terminal* terminal
+    cdef size_t i
+    cdef int number, at
+    for i in range(reader.first, reader.threads.size()):
+        terminal = terminal_of(reader, reader.threads[i].start)
+        if terminal.kind in (WORDS, QUOTE) and terminal.label >= 0 and not is_whole(terminal, &reader.threads[i]):
+            reader.blame = terminal.label
+    begin_step(reader)
+    reader.find_positions()
+    for number in reader.reached:
+        for at in range(reader.machine.positions[number].first, reader.machine.positions[number].end):
+            terminal = terminal_of(reader, reader.machine.listed[at])
+            if terminal.kind == WORDS and not terminal.quoted and terminal.words.count and terminal.label >= 0:
+                reader.blame = terminal.label
+    return 0
+
+
 cdef object refusal(Reader reader, int offset):
-    cdef int blame = reader.blame
-    cdef Start start = reader.machine.starts[reader.blamed_start]
-    if blame != STRUCTURE:
-        check = reader.network.checks[blame]
-        rule, where = check.rule, check.where or reader.network.origin(start.state)
+    if reader.blame == STRUCTURE:
+        blame_lexeme(reader)
+    if reader.blame != STRUCTURE:
+        check = reader.network.checks[reader.blame]
+        rule, where = check.rule, check.where or reader.network.origin(reader.machine.starts[reader.blamed_start].state)
+        rule = "uniqueBy" if rule == "valueLeft" else rule
     else:
         rule, where = "structure", place_of(reader)
     return Refusal(rule, where, offset, <bytes>find_allowed(reader, 256), bool(reader.accepts()))

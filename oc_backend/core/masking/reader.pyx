@@ -16,9 +16,11 @@ from oc_backend.core.lexer.lexemes cimport AFTER_QUOTE
 from oc_backend.core.machines.machine cimport Position
 from oc_backend.core.machines.threads cimport (
     add_next_bytes, barred_bytes, begin_thread, is_out_of_tokens, is_whole, may_come, position_after, step_pattern,
-    step_suffixes, step_words,
+    step_quote, step_suffixes, step_words,
 )
-from oc_backend.core.network.network cimport DICTATED, IN_JSON, PATTERN, SUBSTRING, TOKENS, WORDS, has_roles, is_among
+from oc_backend.core.network.network cimport (
+    DICTATED, IN_JSON, PATTERN, QUOTE, SUBSTRING, TOKENS, WORDS, has_roles, is_among,
+)
 from oc_backend.core.rules.memory cimport is_risky
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.tokens.parts cimport has_bit
@@ -47,12 +49,14 @@ cdef inline int judge_end(Reader self, int check, int start) except -1 nogil:
 
 
 cdef int judge_own_byte(Reader self, const Terminal* terminal, Thread* thread, uint8_t byte) except -1 nogil:
-    """Ask the rule on the terminal's own text."""
+    """Ask the rule on the terminal's own text. A dictated one that could have ended takes no blame for what follows."""
+    cdef bint was_whole = terminal.kind == DICTATED and is_whole(terminal, thread)
     if thread.state and thread.state.phase == AFTER_QUOTE:
         return judge_end(self, terminal.own_check, thread.start)
     if (<Rule>self.program.rules[terminal.own_check]).allows_byte(self.memory, thread, byte):
         return True
-    self.blame, self.blamed_start = terminal.own_check, thread.start
+    if not was_whole:
+        self.blame, self.blamed_start = terminal.own_check, thread.start
     return False
 
 
@@ -78,7 +82,7 @@ cdef inline int may_end_before(
 
 cdef inline int step_thread(Reader self, const Terminal* terminal, Thread thread, uint8_t byte) except -1 nogil:
     """Add the thread's successor, if it has one."""
-    if thread.state:
+    if terminal.kind == PATTERN:
         if is_out_of_tokens(terminal, &thread) or not step_pattern(self.network.tables.lexicon, &thread, byte):
             return False
     elif terminal.kind == WORDS:
@@ -86,7 +90,10 @@ cdef inline int step_thread(Reader self, const Terminal* terminal, Thread thread
             return False
     elif terminal.kind == SUBSTRING:
         return step_substring(self, terminal.suffixes, thread, byte)
-    elif is_whole(terminal, &thread):
+    elif terminal.kind == QUOTE:
+        if not step_quote(self.network.tables.lexicon, terminal, &thread, byte):
+            return False
+    elif terminal.kind == TOKENS:
         return False
     if terminal.own_check >= 0 and not judge_own_byte(self, terminal, &thread, byte):
         return False
@@ -120,7 +127,8 @@ cdef int begin(Reader self, const Terminal* terminal, int start, uint8_t byte) e
             self.threads.pop_back()
             self.passed.resize(passed)
             return False
-    self.left_risk |= not is_risky(&self.memory.cursor, self.memory.cursor.top.outer_risk)
+    if self.memory.cursor.top.has_value:
+        self.left_risk |= not is_risky(&self.memory.cursor, self.memory.cursor.top.outer_risk)
     return True
 
 
@@ -302,10 +310,10 @@ cdef class Reader:
         for i in range(self.first, self.threads.size()):
             thread = &self.threads[i]
             terminal = terminal_of(self, thread.start)
-            if terminal.kind in (PATTERN, WORDS, SUBSTRING):
-                add_next_bytes(self.network.tables.lexicon, terminal, thread, found)
-            elif not is_whole(terminal, thread):
+            if terminal.kind == DICTATED:
                 (<Rule>self.program.rules[terminal.own_check]).add_next_bytes(self.memory, thread, found)
+            elif terminal.kind != TOKENS:
+                add_next_bytes(self.network.tables.lexicon, terminal, thread, found)
         self.find_positions()
         for number in self.reached:
             add_bytes(found, &self.machine.positions[number].bytes_)

@@ -23,19 +23,30 @@ cdef struct Caution:
     uint8_t end_refused  # the terminal's own rule would not let its string end here
     # These come from the part of the token that has been walked:
     uint8_t in_doubt  # only the reader can tell
-    uint16_t string_ended  # a string has ended, of which side memory knows nothing yet
-    uint16_t key_ended  # an undeclared key has
+    uint8_t string_ended  # a string has ended, of which side memory knows nothing yet
+    uint8_t key_ended  # an undeclared key has
+    uint16_t memory_moved  # ...or anything else that could change what a governed terminal reads
+
+
+cdef struct Opening:
+    # A governed terminal that starts at a node.
+    int start
+    const Node* node
+    Caution caution
 
 
 cdef struct Recipe:
     # The mask of one thread.
     Part* parts  # surely allowed, but see `assumes_new`
     Part* suspects  # the structure allows these, and a rule may not
+    Part at_risk  # ...and these too, which stay within the thread's own listed string
+    Opening* openings
     const Table** tables  # all that it was made from
     int table_count
     int work  # of making it, less that of its tables
     int part_count
     int suspect_count
+    int opening_count
     bint accepts  # the output may end here
     bint assumes_new  # it takes strings that end within a token to differ from all remembered ones
     bint partial  # it lacks tokens that only the reader can find
@@ -67,9 +78,9 @@ cdef class Recipes:
     cdef Interner walk_keys  # sets of threads whose recipes are partial...
     cdef vector[Walked] walks  # ...and what the reader found for them
     cdef size_t most_table_work
-    cdef Recipe unknown  # for a thread that only the reader can follow
 
     cdef Recipe* get(self, const Thread* thread, Caution caution) except NULL nogil
+    cdef Recipe* get_exit(self, int start, const Node* node, Caution caution) except NULL nogil
     cdef int list_shares(self, const Thread* thread, bint at_risk, vector[Share]* shares) except -1 nogil
     cdef int charge(self, Bill* bill, const Table* table) except -1 nogil
     cdef size_t nbytes(self) noexcept nogil

@@ -4,29 +4,30 @@ A token is allowed if it stays inside the thread's lexeme, or if what it has lef
 So a recipe follows tries of remainders from lexeme to lexeme, looking tables up and never touching their tokens.
 
 Side memory enters only as a `Caution`. A token that could run into a rule is listed as a suspect, for the reader to
-judge.
+judge. Of a governed terminal, a recipe only says where it starts.
 
 The caller holds `Program.lock`, which is let go whenever a table must be built. Other guides then make recipes and
 positions too, so a recipe in the making lies on the stack, and no pointer into the machine is kept across a table.
 """
 
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
+from oc_backend.core.lexer.lexemes cimport AT_CHAR, BEFORE_QUOTE
 from oc_backend.core.lexer.table cimport TableKey
 from oc_backend.core.machines.threads cimport (
-    barred_bytes, begin_thread, is_out_of_tokens, is_whole, may_come, position_after, step_suffixes,
+    barred_bytes, begin_thread, is_out_of_tokens, is_whole, may_come, position_after, step_quote, step_suffixes,
 )
 from oc_backend.core.masking.bill cimport add_to_bill, clear_bill
 from oc_backend.core.network.network cimport (
-    BEFORE_RULED, DICTATED, PATTERN, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS, Terminal,
+    BEFORE_RULED, DICTATED, PATTERN, QUOTE, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS, Terminal,
 )
 from oc_backend.core.tokens.parts cimport pack
 from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, TEXT_END, Suffixes, end_of_symbol, symbol_at
 from oc_backend.core.tokens.trie cimport child_of, first_bytes, labels_of, starts_with_any
 from oc_backend.core.tokens.words cimport Span, first_from
-from oc_backend.grammar.terminals cimport BEFORE_EXHAUSTIBLE, LONGEST
+from oc_backend.grammar.terminals cimport BEFORE_EXHAUSTIBLE, JUDGED, KEY, LEADS_TO_RULE, LONGEST
 from oc_backend.support.arena cimport keep
 from oc_backend.support.bytesets cimport ByteSet, share_bytes
 from oc_backend.support.interner cimport count_of, find, intern, interner_bytes
@@ -45,7 +46,7 @@ cdef enum:
 
 
 cdef struct RecipeKey:
-    const Table* table  # of a pattern; many of its threads have one table
+    const void* origin  # a pattern's table, which many of its threads share; or the node at which a terminal has ended
     int start
     int low  # these three, of words or a substring
     int high
@@ -66,6 +67,9 @@ cdef cppclass Making:
     vector[Part] suspects
     vector[uint32_t] ids
     vector[uint32_t] suspect_ids
+    vector[uint32_t] at_risk_ids
+    vector[Opening] openings
+    int own_string  # the start of the thread, if it is inside a listed string; else -1
     Interner visited
     vector[Share]* shares  # NULL unless they are asked for
     Bill bill
@@ -113,6 +117,7 @@ cdef inline Caution caution_after(const Terminal* terminal, Caution caution, bin
         caution.string_ended = True
         caution.key_ended |= terminal.roles & UNDECLARED_KEY != 0
     caution.at_risk |= terminal.roles & BEFORE_RULED != 0
+    caution.memory_moved |= terminal.action != KEY and not terminal.roles & LEADS_TO_RULE
     return caution
 
 
@@ -223,22 +228,55 @@ cdef int walk_suffixes(
     return 0
 
 
+cdef int walk_quote(
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
+) except -1 nogil:
+    """Likewise for a quote."""
+    cdef int at = thread.low, symbol, i
+    cdef Thread after
+    if thread.state.phase == BEFORE_QUOTE or (FEW_CHILDREN >= node.count and thread.high - thread.low > FEW_CHILDREN):
+        for i in range(node.count):
+            enter_quote(self, making, terminal, thread[0], node.children + i, labels_of(node)[i], caution)
+        return 0
+    if terminal.quoted and thread.state.phase == AT_CHAR:
+        enter_quote(self, making, terminal, thread[0], child_of(node, c'"'), c'"', caution)
+    while at < thread.high:  # once for each next symbol
+        symbol, after = symbol_at(terminal.suffixes, at, thread.depth), thread[0]
+        after.low = at
+        at = after.high = end_of_symbol(terminal.suffixes, at, thread.high, thread.depth)
+        if symbol != TEXT_END:
+            enter_quote(self, making, terminal, after, child_of(node, <uint8_t>symbol), <uint8_t>symbol, caution)
+    return 0
+
+
+cdef inline int enter_quote(
+    Recipes self, Making* making, const Terminal* terminal, Thread thread, Node* child, uint8_t byte, Caution caution
+) except -1 nogil:
+    if child and step_quote(self.tables.lexicon, terminal, &thread, byte):
+        enter(self, making, terminal, &thread, child, caution)
+    return 0
+
+
 cdef inline int walk_literally(
     Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
 ) except -1 nogil:
-    """Words and substrings have no tables: their text is their own, and stays out of what constraints share."""
+    """Words, substrings and quotes have no tables: their text stays out of what constraints share."""
     if terminal.kind == WORDS:
         return walk_words(self, making, terminal, thread, node, caution)
+    if terminal.kind == QUOTE:
+        return walk_quote(self, making, terminal, thread, node, caution)
     return walk_suffixes(self, making, terminal, thread, node, caution)
 
 
 cdef int enter(
     Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
 ) except -1 nogil:
-    """Add the tokens from a node down, whose byte the words or the substring have just taken."""
+    """Add the tokens from a node down, whose byte a terminal without tables has just taken."""
     cdef vector[uint32_t]* ids = &making.suspect_ids if is_doubtful(terminal, caution) else &making.ids
     cdef ByteSet onward
     cdef int position, i
+    if thread.start == making.own_string and caution.at_risk and not caution.string_ended:
+        ids = &making.at_risk_ids
     making.literal_work += NODE_WORK
     for i in range(node.own):
         ids.push_back(node.entries[i].token)
@@ -285,17 +323,19 @@ cdef int walk_position(
             add(making, &terminal.tokens, True)
         elif share_bytes(&terminal.starts, onward) and (at_root or making.exit_work <= MOST_EXIT_WORK):
             thread, own = begin_thread(terminal, start), caution
-            if caution.at_risk and terminal.first_check < terminal.end_check:
+            if (caution.at_risk and terminal.first_check < terminal.end_check) or terminal.roles & JUDGED:
                 own.in_doubt = True
             below = node
             if barred and share_bytes(&terminal.starts, barred):
                 below = self.tables.without(node, barred, self.lock)
-            if terminal.kind == PATTERN:
+            if terminal.kind == PATTERN and (making.shares or not terminal.is_governed):
                 add_table(self, making, terminal, &thread, below, table_for(self, terminal, &thread, below, own), own)
-            elif terminal.kind != DICTATED:
+            elif not terminal.is_governed:
                 walk_literally(self, making, terminal, &thread, below, own)
-            else:
+            elif own.memory_moved:
                 making.recipe.partial = True
+            else:
+                making.openings.push_back(Opening(start, below, own))
     return 0
 
 
@@ -307,6 +347,17 @@ cdef Part* keep_parts(Recipes self, vector[Part]* parts, vector[uint32_t]* ids, 
     return <Part*>keep(&self.arena, parts.data(), parts.size() * sizeof(Part)) if count[0] else NULL
 
 
+cdef int begin_making(Making* making) except -1 nogil:
+    memset(&making.recipe, 0, sizeof(Recipe))
+    making.visits = making.work = making.exit_work = making.literal_work = 0
+    making.own_string = -1
+    clear_bill(&making.key_bill)
+    clear_bill(&making.bill)
+    making.bill.tables.reserve(16)
+    making.parts.reserve(16)
+    return 0
+
+
 cdef int walk_thread(
     Recipes self, Making* making, const Terminal* terminal, const Thread* thread, const Table* table, Caution caution
 ) except -1 nogil:
@@ -314,15 +365,12 @@ cdef int walk_thread(
     cdef Node* root = self.tables.tokens.root
     cdef const ByteSet* barred
     cdef int position
-    memset(&making.recipe, 0, sizeof(Recipe))
-    making.visits = making.work = making.exit_work = making.literal_work = 0
-    clear_bill(&making.key_bill)
-    clear_bill(&making.bill)
-    making.bill.tables.reserve(16)
-    making.parts.reserve(16)
+    begin_making(making)
     if table:
         add_table(self, making, terminal, thread, root, table, caution)
-    elif terminal.kind == WORDS or terminal.kind == SUBSTRING:
+    elif terminal.kind in (WORDS, SUBSTRING, QUOTE):
+        if terminal.quoted and terminal.action != KEY and not is_whole(terminal, thread):
+            making.own_string = thread.start
         making.ids.reserve(32)
         walk_literally(self, making, terminal, thread, root, caution)
     if is_whole(terminal, thread):
@@ -341,18 +389,46 @@ cdef inline const Table* root_table(
     return table_for(self, terminal, thread, self.tables.tokens.root, caution)
 
 
-cdef Recipe* make(
-    Recipes self, const Terminal* terminal, const Thread* thread, const Table* table, Caution caution
-) except NULL nogil:
-    cdef Making making
+cdef Recipe* keep_recipe(Recipes self, Making* making, RecipeKey* key) except NULL nogil:
+    """If another guide has made it meanwhile, the two are alike."""
     cdef Recipe* recipe = &making.recipe
-    making.shares = NULL
-    walk_thread(self, &making, terminal, thread, table, caution)
+    cdef vector[uint32_t]* ids = &making.at_risk_ids
+    cdef int number
     recipe.parts = keep_parts(self, &making.parts, &making.ids, &recipe.part_count)
     recipe.suspects = keep_parts(self, &making.suspects, &making.suspect_ids, &recipe.suspect_count)
+    if not ids.empty():
+        pack(&self.arena, ids.data(), ids.size(), self.tables.tokens.words, &recipe.at_risk)
+    if not making.openings.empty():
+        recipe.opening_count = making.openings.size()
+        recipe.openings = <Opening*>keep(&self.arena, making.openings.data(), recipe.opening_count * sizeof(Opening))
     recipe.work, recipe.table_count = making.work + making.literal_work, making.bill.tables.size()
     recipe.tables = <const Table**>keep(&self.arena, making.bill.tables.data(), recipe.table_count * sizeof(Table*))
-    return <Recipe*>keep(&self.arena, recipe, sizeof(Recipe))
+    recipe = <Recipe*>keep(&self.arena, recipe, sizeof(Recipe))
+    self.recipes.resize(count_of(&self.keys) + 1)
+    number = intern(&self.keys, <int*>key, sizeof(RecipeKey) // sizeof(int))
+    self.recipes[number] = recipe
+    return recipe
+
+
+cdef Recipe* make(Recipes self, const Terminal* terminal, const Thread* thread, RecipeKey* key) except NULL nogil:
+    cdef Making making
+    making.shares = NULL
+    walk_thread(self, &making, terminal, thread, <const Table*>key.origin, key.caution)
+    return keep_recipe(self, &making, key)
+
+
+cdef Recipe* make_exit(Recipes self, RecipeKey* key) except NULL nogil:
+    cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[key.start].terminal]
+    cdef Node* node = <Node*>key.origin
+    cdef Thread thread = begin_thread(terminal, key.start)
+    cdef ByteSet onward = first_bytes(node)
+    cdef Caution caution = caution_after(terminal, key.caution, False)
+    cdef Making making
+    making.shares = NULL
+    begin_making(&making)
+    caution.string_ended = node != self.tables.tokens.root
+    walk_position(self, &making, follow_thread(self, &making, terminal, &thread), node, &onward, NULL, caution)
+    return keep_recipe(self, &making, key)
 
 
 @cython.final
@@ -360,32 +436,29 @@ cdef class Recipes:
     def __cinit__(self, Machine machine):
         self.machine, self.network, self.tables = machine, machine.network, machine.network.tables
         self.most_table_work = self.tables.lexicon.limits.table_work
-        self.unknown.partial = True
 
     cdef Recipe* get(self, const Thread* thread, Caution caution) except NULL nogil:
+        """The thread is not in a governed terminal."""
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
         cdef RecipeKey key = RecipeKey(NULL, thread.start, thread.low, thread.high, thread.depth, caution)
-        cdef Recipe* recipe
         cdef int number
         assert_held(self.lock)
-        if terminal.kind == DICTATED:
-            return &self.unknown
         if terminal.kind == PATTERN:
-            key.table, key.low, key.high, key.depth = root_table(self, terminal, thread, caution), 0, 0, 0
+            key.origin, key.low, key.high, key.depth = root_table(self, terminal, thread, caution), 0, 0, 0
         number = find(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
-        if number >= 0:
-            return self.recipes[number]
-        recipe = make(self, terminal, thread, key.table, caution)
-        self.recipes.resize(count_of(&self.keys) + 1)
-        number = intern(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
-        self.recipes[number] = recipe  # If another guide made it meanwhile, the two are alike.
-        return recipe
+        return self.recipes[number] if number >= 0 else make(self, terminal, thread, &key)
+
+    cdef Recipe* get_exit(self, int start, const Node* node, Caution caution) except NULL nogil:
+        """The tokens below the node, once a governed terminal has ended there."""
+        cdef RecipeKey key = RecipeKey(node, start, 0, 0, 0, caution)
+        cdef int number = find(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
+        return self.recipes[number] if number >= 0 else make_exit(self, &key)
 
     cdef int list_shares(self, const Thread* thread, bint at_risk, vector[Share]* shares) except -1 nogil:
         """Add what the structure allows the thread, by where it leads. It assumes nothing of side memory."""
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
         cdef Caution caution = Caution(
-            at_risk, repeats=True, end_refused=False, in_doubt=True, string_ended=True, key_ended=True
+            at_risk, repeats=True, end_refused=False, in_doubt=True, string_ended=True, key_ended=True, memory_moved=True
         )
         cdef Making making
         if terminal.kind == DICTATED:

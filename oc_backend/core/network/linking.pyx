@@ -7,12 +7,12 @@ from libcpp.vector cimport vector
 from oc_backend.core.lexer.lexemes cimport Lexicon, LoadedPattern, transitions_of
 from oc_backend.core.network.analysis cimport Arc, arrange, find_follow
 from oc_backend.core.network.network cimport (
-    ACCEPTED, BEGINNING, DICTATED, IN_JSON, KEY_WORD, PATTERN, SKIP, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS, Piece,
-    Terminal, call_of, callee, end_of, is_call,
+    ACCEPTED, BEGINNING, DICTATED, IN_JSON, KEY_WORD, PATTERN, QUOTE, SKIP, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS,
+    Piece, Terminal, call_of, callee, end_of, is_call,
 )
 from oc_backend.core.network.objects cimport load_object
 from oc_backend.core.tokens.parts cimport pack
-from oc_backend.core.tokens.suffixes cimport SuffixIndex, add_next_symbols
+from oc_backend.core.tokens.suffixes cimport SuffixIndex, add_next_symbols, index_chunks, index_quotes
 from oc_backend.core.tokens.trie cimport Tokens, is_text, token_length
 from oc_backend.core.tokens.words cimport load_word_list, sort_blocks
 from oc_backend.grammar.terminals cimport KEY, PROSE, UTF8
@@ -20,6 +20,7 @@ from oc_backend.support.bytesets cimport ByteSet, add_byte, drop_byte, fill_byte
 from oc_backend.grammar cimport terminals as given
 
 from oc_backend.errors import UnsatisfiableError
+from oc_backend.grammar.expr import ANYTHING
 from oc_backend.grammar.form import Check
 
 cdef enum:  # what a lexeme can read, as bits
@@ -39,6 +40,9 @@ cdef class Linker:
     cdef object grammar
     cdef int first_slot
     cdef int first_table
+    cdef int first_terminal
+    cdef int first_pool
+    cdef dict check_runs
     cdef dict key_checks  # for each of its object tables, the check on undeclared keys
 
     cdef int load_pattern(self, Terminal* terminal, given.Pattern lexeme) except -1:
@@ -89,18 +93,28 @@ cdef class Linker:
 
     cdef int load_substring(self, Terminal* terminal, given.Substring lexeme) except -1:
         if lexeme.index is None:
-            index = SuffixIndex(lexeme.chunks)
+            index = index_chunks(lexeme.chunks)
             if lexeme.index is None:  # Another thread may have made one meanwhile, and be using it.
                 lexeme.index = index
         terminal.kind, terminal.suffixes = SUBSTRING, &(<SuffixIndex>lexeme.index).suffixes
         add_next_symbols(terminal.suffixes, 0, terminal.suffixes.count, 0, &terminal.starts)
         return readings(terminal.suffixes.count > 0, True)
 
-    cdef int load_echo(self, Terminal* terminal, given.Echo lexeme) except -1:
+    cdef int load_quote(self, Terminal* terminal, given.Quote lexeme) except -1:
+        cdef int reads = self.load_pattern(terminal, lexeme.pattern)
+        if lexeme.index is None:
+            index = index_quotes(lexeme.texts, terminal.quoted, <const int*><const char*>lexeme.reaches)
+            if lexeme.index is None:
+                lexeme.index = index
+        self.network.held.append(lexeme)
+        terminal.takes_any_text = lexeme.pattern.expression == ANYTHING
+        terminal.kind, terminal.suffixes, terminal.punctuation = QUOTE, &(<SuffixIndex>lexeme.index).suffixes, False
+        return reads if terminal.quoted or terminal.suffixes.longest_rest else reads & READS_NOTHING
+
+    cdef int load_dictated(self, Terminal* terminal) except -1:
         cdef uint8_t byte
         terminal.kind = DICTATED
         self.network.dictated += 1
-        terminal.own_check = self.add_check(Check("equal", "", lexeme.key, allows_point_zero=lexeme.allows_point_zero))
         for byte in b'"[{-0123456789tfn':
             add_byte(&terminal.starts, byte)
         return READS_TEXT
@@ -112,16 +126,32 @@ cdef class Linker:
         if isinstance(lexeme, given.Words):
             return self.load_words(terminal, (<given.Words>lexeme).strings, (<given.Words>lexeme).encoding)
         if isinstance(lexeme, given.Imported):
-            return self.load_words(terminal, self.bound[self.first_slot + lexeme.slot], lexeme.encoding)
+            bound = self.bound[self.first_slot + lexeme.slot]
+            if isinstance(bound, given.Quote):
+                return self.load_quote(terminal, bound)
+            return self.load_words(terminal, bound, lexeme.encoding)
         if isinstance(lexeme, given.TokenSet):
             return self.load_tokens(terminal, lexeme)
         if isinstance(lexeme, given.Substring):
             return self.load_substring(terminal, lexeme)
-        return self.load_echo(terminal, lexeme)
+        if isinstance(lexeme, given.Quote):
+            return self.load_quote(terminal, lexeme)
+        return self.load_dictated(terminal)
 
     cdef int add_check(self, check) except -1:
         self.network.checks.append(check)
         return len(self.network.checks) - 1
+
+    cdef int add_checks(self, tuple numbers) except -1:
+        """The first of a run of the network's checks for these of the piece's. Terminals with the same share it."""
+        if numbers not in self.check_runs:
+            self.check_runs[numbers] = len(self.network.checks)
+            for number in numbers:
+                check = self.grammar.checks[number]
+                supplies = tuple([(key, self.first_terminal + terminal) for key, terminal in check.supplies])
+                slot, pool = self.first_slot + check.slot, self.first_pool + check.pool
+                self.add_check(check._replace(slot=slot, pool=pool, supplies=supplies))
+        return self.check_runs[numbers]
 
     cdef int load_terminal(self, Terminal* terminal, given.Terminal source, bint needs_memory) except -1:
         terminal.roles = source.roles | (IN_JSON if needs_memory and not source.roles & PROSE else 0)
@@ -130,11 +160,13 @@ cdef class Linker:
         terminal.value_kind = source.value_kind
         terminal.most_tokens = source.most_tokens
         self.network.limits_tokens |= source.most_tokens != 0
-        terminal.first_check = len(self.network.checks)
-        for number in source.checks:
-            check = self.grammar.checks[number]
-            self.add_check(check._replace(slot=self.first_slot + check.slot) if check.slot >= 0 else check)
-        terminal.end_check = len(self.network.checks)
+        if source.checks:
+            terminal.first_check = self.add_checks(source.checks)
+            terminal.end_check = terminal.first_check + len(source.checks)
+        if source.judge >= 0:
+            terminal.label = self.add_checks((source.judge,))
+            terminal.is_governed = isinstance(source.lexeme, (given.Pattern, given.Dictated))
+            terminal.own_check = terminal.label if terminal.is_governed else -1
         if terminal.roles & UNDECLARED_KEY:
             if terminal.table not in self.key_checks:
                 self.key_checks[terminal.table] = self.add_check(Check("uniqueKeys", "", "", -1, terminal.table))
@@ -155,11 +187,12 @@ cdef class Linker:
         for table in self.grammar.objects:
             network.objects.push_back(load_object(&network.arena, table))
             network.object_tables.append(table)
-        piece.first_terminal = network.terminals.size()
+        piece.first_terminal = self.first_terminal = network.terminals.size()
+        self.check_runs = {}
         network.terminals.resize(piece.first_terminal + len(sources))
         terminal = network.terminals.data() + piece.first_terminal
         for source in sources:
-            terminal.own_check, terminal.table_follow = -1, network.tables.any_follow
+            terminal.own_check, terminal.label, terminal.table_follow = -1, -1, network.tables.any_follow
             if source.lexeme is None:
                 terminal.kind = KEY_WORD
                 reads.push_back(READS_TEXT)
@@ -170,6 +203,7 @@ cdef class Linker:
             terminal += 1
         self.load_edges(piece, reads.data())
         self.first_slot += len(self.grammar.slots)
+        self.first_pool += self.grammar.pool_count
         return 0
 
     cdef int load_edges(self, Piece piece, const uint8_t* reads) except -1:
@@ -249,6 +283,6 @@ cdef Network link(grammar, bound, Tables tables):
         network.reserved = sorted(linker.reserved)
     for i in range(network.terminals.size()):
         terminal = &network.terminals[i]
-        if terminal.state and not terminal.quoted:
+        if terminal.kind == PATTERN and terminal.state and not terminal.quoted:
             terminal.table_follow = follow_for_tables(tables, terminal)
     return network

@@ -22,6 +22,7 @@ cdef enum:  # the kinds of terminal
     PATTERN
     WORDS
     SUBSTRING
+    QUOTE  # a substring that a pattern matches
     TOKENS  # one whole token
     DICTATED  # a stateful rule supplies its text
     KEY_WORD  # one word of the KEY or BY_WORD terminal before it
@@ -58,7 +59,7 @@ cdef struct Terminal:
     int table
     int witnesses
     int value_kind
-    # A PATTERN's number in the lexicon, its first state and its length bounds.
+    # A PATTERN's or a QUOTE's number in the lexicon, its first state and its length bounds.
     int pattern
     PatternState* state
     int least
@@ -67,12 +68,15 @@ cdef struct Terminal:
     const ByteSet* table_follow  # `follow` or more, for the keys of its tables
     WordList words
     const Suffixes* suffixes  # its lexeme owns them
+    bint takes_any_text  # a QUOTE that only its lengths limit
     Part tokens
     bint excludes  # its tokens are all but some
     # Stateful rules, as indexes into `Network.checks`.
     int first_check  # those from here to `end_check` judge the value that ends just before the terminal
     int end_check
     int own_check  # this one judges the terminal's own text; -1 if none does
+    int label  # this one's rule is what its lexeme stands for; -1 if none
+    bint is_governed  # its own check lists its tokens, so recipes do not
     bint quoted  # a JSON string
     bint punctuation  # in JSON: neither a string nor a number
     ByteSet starts  # holds every byte that it can start with
@@ -102,6 +106,7 @@ cdef class Network:
     cdef int dictated  # how many terminals are
     cdef vector[int] reserved  # in order, the text tokens that it names as tokens, and so never reads as text
     cdef list pieces  # the grammars that it was linked from, each a `Piece`
+    cdef list held  # the quotes that its terminals point into
     cdef list checks  # each a `form.Check`
     cdef list object_tables  # the `ObjectTable` of each of `objects`
 

@@ -17,7 +17,7 @@ cdef class Piece:
 cdef class Network:
     def __cinit__(self, Tables tables):
         self.tables = tables
-        self.pieces, self.checks, self.object_tables = [], [], []
+        self.pieces, self.held, self.checks, self.object_tables = [], [], [], []
 
     cdef str origin(self, int state):
         """The pointer or line of the rule that holds the state."""

@@ -24,6 +24,8 @@ cdef enum:  # What a fact is about, with its scope if it has one. A string's pre
     USED_KEY  # an object's offset
     DECLARED_KEY  # an object table
     IMPORTED  # a slot
+    USED_VALUE  # an array's offset
+    DEFINED  # a pool's root
 
 cdef enum:
     KIND_BITS = 8

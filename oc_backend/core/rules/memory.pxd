@@ -3,10 +3,15 @@ from libc.stdint cimport uint64_t, uint8_t
 from libcpp.vector cimport vector
 
 from oc_backend.core.rules.facts cimport WATCHED_STRING, FactSet, fact, learn
+from oc_backend.core.rules.pools cimport Pools
+from oc_backend.core.tokens.words cimport Span
 from oc_backend.support.bytesets cimport ByteSet, add_byte
 
 cdef enum:  # the scanner's phases
     BETWEEN, IN_STRING, IN_ESCAPE, IN_NUMBER, IN_EXPONENT, IN_LITERAL
+
+cdef enum:
+    ITEM_KEY = 0  # in place of a key's hash, for the capture of an array's item
 
 
 cdef struct Risk:
@@ -23,6 +28,7 @@ cdef struct Level:
     int offset  # of its bracket, which names the instance
     int values  # how many had ended when its current member began
     int capture  # its newest, or -1
+    int outer_capture  # that of the level around it, to which a rule may add from in here
     Risk risk  # the innermost
     Risk outer_risk  # that of the values around it
     uint8_t is_object
@@ -33,10 +39,10 @@ cdef struct Level:
 
 
 cdef struct Capture:
-    # A remembered member of an object.
+    # A remembered member of an object, or a scalar that is remembered in an array.
     uint64_t key
     uint64_t value
-    int previous  # the object's capture before it, or -1
+    int previous  # the level's capture before it, or -1
     # Offsets into `spellings`. A whole number goes on as digits and ".0", so 1e2 is kept as 1e2100.0.
     int begin
     int written_end
@@ -63,6 +69,7 @@ cdef struct Cursor:
     int fact_count
     int capture_count
     int spelling_size
+    int branch_count
     uint8_t phase
     uint8_t blurred  # a remembered number is so small that its leading digits say nothing
 
@@ -75,6 +82,7 @@ cdef class Memory:
     cdef FactSet facts
     cdef vector[Capture] captures
     cdef vector[uint8_t] spellings
+    cdef Pools pools
     cdef Memory given  # what the program's rules forbid from the start; shared, and never changed after that
 
     cdef int copy(self, Memory other) except -1 nogil
@@ -85,8 +93,15 @@ cdef class Memory:
     cdef int end_scalar(self) except -1 nogil
     cdef bint is_repeat(self) noexcept nogil
     cdef bint may_repeat(self, const uint8_t* data, size_t length) noexcept nogil
+    cdef bint turns_fresh(self, const uint8_t* data, size_t length) noexcept nogil
+    cdef int spell_value(self, Capture* made) except -1 nogil
+    cdef int hand_up(self, uint64_t key) except -1 nogil
     cdef const Capture* captured(self, uint64_t key) noexcept nogil
     cdef size_t nbytes(self) noexcept nogil
+
+
+cdef uint64_t fingerprint_of(const uint8_t* text, int length) except? 0 nogil
+cdef int add_spellings(Memory memory, int newest, uint64_t key, vector[Span]* texts) except -1 nogil
 
 
 cdef inline bint is_risky(const Cursor* cursor, Risk risk) noexcept nogil:

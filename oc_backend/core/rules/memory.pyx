@@ -10,12 +10,13 @@ than any, differs from them all. Until then it is at risk, and the reader looks 
 cimport cython
 from libc.math cimport fabs, floor
 from libc.stdio cimport snprintf
-from libc.string cimport memset
+from libc.string cimport memchr, memset
 
 from oc_backend.core.network.network cimport BEFORE_RULED
 from oc_backend.core.rules.facts cimport ALL_DIGITS, ARRAY, LEADING, LITERAL, OBJECT, WHOLE_STRING, forget, holds
 from oc_backend.core.rules.numerals cimport LEADING_DIGITS, Numeral, read_numeral
-from oc_backend.core.tokens.hashing cimport EMPTY_HASH, hash_byte
+from oc_backend.core.rules.pools cimport Branch, keep_branches
+from oc_backend.core.tokens.hashing cimport EMPTY_HASH, hash_byte, hash_bytes
 from oc_backend.grammar.terminals cimport EXHAUSTIBLE_KEY, REMEMBERS
 from oc_backend.support.integers cimport mix
 
@@ -104,27 +105,55 @@ cdef int end_scalar(Memory self) except -1 nogil:
     return 0
 
 
-cdef int capture(Memory self) except -1 nogil:
-    cdef Cursor* cursor = &self.cursor
-    cdef Capture made = Capture(cursor.top.key, cursor.value, cursor.top.capture, self.spellings.size(), 0, 0, 0)
-    cdef const uint8_t* text = self.text.data()
-    cdef bint is_number = text[cursor.value_begin] in b"-0123456789"
-    cdef char[24] digits
-    cdef int length
-    self.spellings.insert(self.spellings.end(), text + cursor.value_begin, text + cursor.value_end)
-    made.written_end = made.digits_end = self.spellings.size()
-    if is_number and fabs(cursor.number) < MOST_WHOLE and cursor.number == floor(cursor.number):
-        length = snprintf(digits, sizeof(digits), "%lld.0", <long long>cursor.number)
-        self.spellings.insert(self.spellings.end(), <uint8_t*>digits, <uint8_t*>digits + length)
-        made.digits_end = self.spellings.size() - 2  # before ".0"
-    made.end = self.spellings.size()
-    cursor.top.capture = self.captures.size()
+cdef uint64_t fingerprint_of(const uint8_t* text, int length) except? 0 nogil:
+    """That of a whole scalar, as the scanner would find it."""
+    cdef Numeral numeral
+    if text[0] == c'"':
+        return fact(WHOLE_STRING, 0, hash_bytes(text + 1, length - 2))
+    if text[0] > c"9":
+        return fact(LITERAL, 0, text[0])
+    read_numeral(text, length, &numeral)
+    return numeral.fingerprint
+
+
+cdef int capture(Memory self, uint64_t key, int* newest) except -1 nogil:
+    """Add the value that has ended to a level's captures."""
+    cdef Capture made
+    self.spell_value(&made)
+    made.key, made.previous = key, newest[0]
+    newest[0] = self.captures.size()
     self.captures.push_back(made)
     return 0
 
 
+cdef int add_spellings(Memory memory, int newest, uint64_t key, vector[Span]* texts) except -1 nogil:
+    """Add the texts of a level's captures under a key, and tell whether each one's plain spelling is among them."""
+    cdef const Capture* each
+    cdef const uint8_t* text
+    while newest >= 0:
+        each = &memory.captures[newest]
+        text, newest = memory.spellings.data() + each.begin, each.previous
+        if each.key != key:
+            continue
+        if each.digits_end > each.written_end:
+            texts.push_back(Span(memory.spellings.data() + each.written_end, each.digits_end - each.written_end, 0))
+        elif starts_number(text[0]) and not is_plain_integer(text, each.written_end - each.begin):
+            return False
+        else:
+            texts.push_back(Span(text, each.written_end - each.begin, 0))
+    return True
+
+
+cdef inline bint starts_number(uint8_t byte) noexcept nogil:
+    return byte == c"-" or c"0" <= byte <= c"9"
+
+
+cdef inline bint is_plain_integer(const uint8_t* text, int length) noexcept nogil:
+    return not (memchr(text, c".", length) or memchr(text, c"e", length) or memchr(text, c"E", length))
+
+
 cdef int end_member(Memory self, bint last) except -1 nogil:
-    """Add the value that has ended to its array or object. Nothing is compared with the `last` one there."""
+    """Add the value that has ended to its array or object. Nothing there is compared with the `last` one."""
     cdef Cursor* cursor = &self.cursor
     cdef Level* top = &cursor.top
     if not top.has_value:
@@ -134,15 +163,14 @@ cdef int end_member(Memory self, bint last) except -1 nogil:
         top.contents += mix(top.key, cursor.value)
     else:
         top.contents = mix(top.contents, cursor.value)
-    if last and not top.within:
-        return 0
     if cursor.digit_count and is_remembered(top):
         cursor.blurred |= fabs(cursor.number) < TINY
         learn_digits(self)
-    if top.remembers and not last:
-        cursor.largest = max(cursor.largest, cursor.values - top.values)
-        if top.is_object:
-            capture(self)
+    if not top.remembers:
+        return 0
+    cursor.largest = max(cursor.largest, cursor.values - top.values)
+    if not last and self.given is not None and (top.is_object or self.text[cursor.value_begin] not in b"[{"):
+        capture(self, top.key if top.is_object else ITEM_KEY, &top.capture)
     return 0
 
 
@@ -152,21 +180,25 @@ cdef int open_bracket(Memory self, bint is_object, int roles) except -1 nogil:
     self.levels.push_back(outer)
     cursor.top = Level(
         contents=0, key=outer.key, parent=self.levels.size() - 1, offset=self.text.size(), values=cursor.values,
-        capture=-1, risk=outer.risk, outer_risk=outer.risk, is_object=is_object, wants_key=is_object, has_value=False,
-        remembers=roles & REMEMBERS != 0, within=is_remembered(&outer),
+        capture=-1, outer_capture=outer.capture, risk=outer.risk, outer_risk=outer.risk, is_object=is_object,
+        wants_key=is_object, has_value=False, remembers=roles & REMEMBERS != 0, within=is_remembered(&outer),
     )
     cursor.values += 1
+    if roles & BEFORE_RULED:
+        cursor.top.risk = Risk(self.text.size() + 1, cursor.values)
     return 0
 
 
 cdef int close_bracket(Memory self) except -1 nogil:
     cdef Level* top = &self.cursor.top
+    cdef int outer_capture = top.outer_capture
     cdef uint64_t fingerprint
     end_member(self, True)
     fingerprint = fact(OBJECT if top.is_object else ARRAY, 0, top.contents)
     self.cursor.value_begin = top.offset
     if top.parent >= 0:
         top[0] = self.levels[top.parent]
+        top.capture = outer_capture
     end_value(self, fingerprint, self.text.size() + 1)
     return 0
 
@@ -226,13 +258,14 @@ cdef class Memory:
     cdef int copy(self, Memory other) except -1 nogil:
         self.cursor, self.text, self.levels, self.facts = other.cursor, other.text, other.levels, other.facts
         self.captures, self.spellings = other.captures, other.spellings
+        self.pools.branches, self.pools.made = other.pools.branches, other.pools.made
         return 0
 
     cdef void save(self, Cursor* cursor) noexcept nogil:
         cursor[0] = self.cursor
         cursor.text_size, cursor.level_count = self.text.size(), self.levels.size()
         cursor.fact_count, cursor.capture_count = self.facts.log.size(), self.captures.size()
-        cursor.spelling_size = self.spellings.size()
+        cursor.spelling_size, cursor.branch_count = self.spellings.size(), self.pools.branches.size()
 
     cdef void restore(self, const Cursor* cursor) noexcept nogil:
         self.cursor = cursor[0]
@@ -241,12 +274,13 @@ cdef class Memory:
         self.captures.erase(self.captures.begin() + cursor.capture_count, self.captures.end())
         self.spellings.erase(self.spellings.begin() + cursor.spelling_size, self.spellings.end())
         forget(&self.facts, cursor.fact_count)
+        keep_branches(&self.pools, cursor.branch_count)
 
     cdef void leave(self) noexcept nogil:
         """The text is not JSON here, so the next JSON text starts afresh."""
         cdef Level* top = &self.cursor.top
         memset(top, 0, sizeof(Level))
-        top.parent = top.offset = top.capture = top.risk.offset = top.outer_risk.offset = -1
+        top.parent = top.offset = top.capture = top.outer_capture = top.risk.offset = top.outer_risk.offset = -1
         self.cursor.phase, self.cursor.digit_count = BETWEEN, 0
 
     cdef int step(self, uint8_t byte, int roles) except -1 nogil:
@@ -300,6 +334,40 @@ cdef class Memory:
                 inside, leaf = not inside, EMPTY_HASH
         return False
 
+    cdef bint turns_fresh(self, const uint8_t* data, size_t length) noexcept nogil:
+        """Whether these next bytes, which stay within the string being read, show it to be like no remembered one."""
+        cdef size_t written = self.text.size() - self.cursor.value_begin, i
+        cdef uint64_t leaf = self.cursor.leaf
+        for i in range(length):
+            leaf = hash_byte(leaf, data[i])
+            if is_milestone(written + i) and not is_known(self, leaf):
+                return True
+        return False
+
+    cdef int spell_value(self, Capture* made) except -1 nogil:
+        """Add to `spellings` those of the value that has just ended, which is remembered if it is a number."""
+        cdef Cursor* cursor = &self.cursor
+        cdef const uint8_t* text = self.text.data() + cursor.value_begin
+        cdef int length = cursor.value_end - cursor.value_begin
+        cdef char[24] digits
+        made.value, made.begin = cursor.value, self.spellings.size()
+        self.spellings.insert(self.spellings.end(), text, text + length)
+        made.written_end = made.digits_end = self.spellings.size()
+        if starts_number(text[0]) and fabs(cursor.number) < MOST_WHOLE and cursor.number == floor(cursor.number):
+            if not is_plain_integer(text, length) or text[0] == c"-":
+                length = snprintf(digits, sizeof(digits), "%lld", <long long>cursor.number)
+                text = <const uint8_t*>digits
+            self.spellings.insert(self.spellings.end(), text, text + length)
+            made.digits_end = self.spellings.size()
+            self.spellings.push_back(c".")
+            self.spellings.push_back(c"0")
+        made.end = self.spellings.size()
+        return 0
+
+    cdef int hand_up(self, uint64_t key) except -1 nogil:
+        """Capture the value that has just ended in the level around this one."""
+        return capture(self, key, &self.cursor.top.outer_capture)
+
     cdef const Capture* captured(self, uint64_t key) noexcept nogil:
         """The remembered member of the current object whose key has this hash, or NULL."""
         cdef int at = self.cursor.top.capture
@@ -311,4 +379,5 @@ cdef class Memory:
         return (
             self.text.size() + sizeof(Level) * self.levels.size() + 32 * self.facts.log.size()
             + sizeof(Capture) * self.captures.size() + self.spellings.size()
+            + sizeof(Branch) * self.pools.branches.size()
         )

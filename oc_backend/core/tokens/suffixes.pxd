@@ -15,14 +15,20 @@ cdef struct Suffixes:
     const uint16_t* symbols
     const int* starts  # of the suffixes that begin with a chunk, sorted by their symbols
     int count
-    int longest_chunk  # in bytes
+    int longest_rest  # the most bytes that a beginning can need to become whole
+    const int* reaches  # of quotes: for each symbol, the bytes in the longest one that starts there
 
 
 @cython.final
 cdef class SuffixIndex:
     cdef vector[uint16_t] symbols
     cdef vector[int] starts
+    cdef vector[int] reaches
     cdef Suffixes suffixes
+
+
+cdef SuffixIndex index_chunks(chunks)
+cdef SuffixIndex index_quotes(tuple texts, bint quoted, const int* reaches)
 
 
 cdef inline int symbol_at(const Suffixes* suffixes, int suffix, int depth) noexcept nogil:

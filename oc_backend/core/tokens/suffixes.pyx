@@ -1,4 +1,4 @@
-"""Every run of consecutive chunks of a text, as a suffix array.
+"""Every run of consecutive chunks of a text, or every quote of some texts, as a suffix array.
 
 A range of the suffixes and a depth is a state of the text's suffix automaton, so that is never built. It would take
 seven times the memory. The array is sorted in linear time by induction (Nong, Zhang and Chan's SA-IS), so a text that
@@ -16,6 +16,7 @@ ctypedef fused Symbol:
 
 cdef enum:
     UNSET = -1
+    HEX_ESCAPE_BYTES = 6
 
 
 cdef inline bint is_valley(const uint8_t* rises, int at) noexcept nogil:
@@ -101,25 +102,79 @@ cdef int sort_suffixes(const Symbol* text, int length, int alphabet, int* order)
 cdef class SuffixIndex:
     """Immutable once made."""
 
-    def __cinit__(self, chunks):
-        """`chunks` are strings, or one string whose characters are the chunks."""
-        cdef bint by_char = isinstance(chunks, str), starts
-        cdef vector[uint8_t] data
-        cdef int first, longest = 4  # a character's most
-        cdef size_t i
-        for chunk in (chunks,) if by_char else chunks:
-            data.clear()
-            spell(chunk, False, &data)
-            if not by_char:
-                longest = max(longest, <int>data.size())
-            for i in range(data.size()):
-                starts = not is_continuation(data[i]) if by_char else i == 0
-                self.symbols.push_back(data[i] | (STARTS_CHUNK if starts else 0))
-        self.symbols.push_back(TEXT_END)
-        self.starts.resize(self.symbols.size())
-        with nogil:
-            sort_suffixes[uint16_t](self.symbols.data(), self.symbols.size(), TEXT_END + 1, self.starts.data())
-        self.suffixes = Suffixes(self.symbols.data(), self.starts.data(), self.starts.size(), longest)
-        first = first_suffix_from(&self.suffixes, 0, self.suffixes.count, 0, STARTS_CHUNK)
-        self.suffixes.count = first_suffix_from(&self.suffixes, first, self.suffixes.count, 0, TEXT_END) - first
-        self.suffixes.starts += first
+
+cdef int sort_index(SuffixIndex index) except -1:
+    index.starts.resize(index.symbols.size())
+    with nogil:
+        sort_suffixes[uint16_t](index.symbols.data(), index.symbols.size(), TEXT_END + 1, index.starts.data())
+    return 0
+
+
+cdef SuffixIndex index_chunks(chunks):
+    """`chunks` are strings, or one string whose characters are the chunks."""
+    cdef SuffixIndex index = SuffixIndex()
+    cdef Suffixes* suffixes = &index.suffixes
+    cdef bint by_char = isinstance(chunks, str), starts
+    cdef vector[uint8_t] data
+    cdef int first, longest = 4  # a character's most
+    cdef size_t i
+    for chunk in (chunks,) if by_char else chunks:
+        data.clear()
+        spell(chunk, False, &data)
+        if not by_char:
+            longest = max(longest, <int>data.size())
+        for i in range(data.size()):
+            starts = not is_continuation(data[i]) if by_char else i == 0
+            index.symbols.push_back(data[i] | (STARTS_CHUNK if starts else 0))
+    index.symbols.push_back(TEXT_END)
+    sort_index(index)
+    suffixes[0] = Suffixes(index.symbols.data(), index.starts.data(), index.starts.size(), longest, NULL)
+    first = first_suffix_from(suffixes, 0, suffixes.count, 0, STARTS_CHUNK)
+    suffixes.count = first_suffix_from(suffixes, first, suffixes.count, 0, TEXT_END) - first
+    suffixes.starts += first
+    return index
+
+
+cdef int add_quoted_text(SuffixIndex index, str text, bint quoted, const int* reaches) except -1:
+    """Its chunks are its characters, as a JSON string spells them if it is `quoted`."""
+    cdef vector[uint8_t] data
+    cdef vector[int] places  # of each character among the symbols, and then of the end
+    cdef int escape_left = 0
+    cdef size_t i
+    spell(text, quoted, &data)
+    for i in range(quoted, data.size() - quoted):
+        if escape_left or is_continuation(data[i]):
+            index.symbols.push_back(data[i])
+            escape_left -= escape_left > 0
+            continue
+        places.push_back(index.symbols.size())
+        index.symbols.push_back(data[i] | STARTS_CHUNK)
+        if quoted and data[i] == c"\\":
+            escape_left = HEX_ESCAPE_BYTES - 1 if data[i + 1] == c"u" else 1
+    places.push_back(index.symbols.size())
+    index.symbols.push_back(TEXT_END)
+    index.reaches.resize(index.symbols.size(), UNSET)
+    for i in range(places.size()):
+        if reaches[i] != UNSET:
+            index.reaches[places[i]] = places[i + reaches[i]] - places[i]
+    return 0
+
+
+cdef SuffixIndex index_quotes(tuple texts, bint quoted, const int* reaches):
+    """`reaches` are the texts' `languages.longest_matches`. Only the suffixes that start a quote are kept."""
+    cdef SuffixIndex index = SuffixIndex()
+    cdef int count = 0, longest = 0, start
+    for text in texts:
+        add_quoted_text(index, text, quoted, reaches)
+        reaches += <Py_ssize_t>len(text) + 1
+    sort_index(index)
+    with nogil:
+        for start in index.starts:
+            if index.reaches[start] != UNSET:
+                index.starts[count] = start
+                count += 1
+                longest = max(longest, index.reaches[start])
+    index.starts.resize(count)
+    index.starts.shrink_to_fit()
+    index.suffixes = Suffixes(index.symbols.data(), index.starts.data(), count, longest, index.reaches.data())
+    return index

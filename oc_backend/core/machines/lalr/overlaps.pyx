@@ -11,7 +11,7 @@ from libcpp.vector cimport vector
 
 from oc_backend.core.lexer.lexemes cimport Lexicon
 from oc_backend.core.machines.threads cimport Thread, add_next_bytes, begin_thread, is_whole, step_pattern, step_words
-from oc_backend.core.network.network cimport DICTATED, PATTERN, SUBSTRING, TOKENS, Terminal
+from oc_backend.core.network.network cimport DICTATED, PATTERN, QUOTE, SUBSTRING, TOKENS, Terminal
 from oc_backend.core.tokens.parts cimport unpack
 from oc_backend.core.tokens.trie cimport Tokens, is_text, token_bytes
 from oc_backend.grammar.terminals cimport KEY, LONGEST, OTHER_KEY, SPELLS_TOKENS
@@ -122,7 +122,7 @@ cdef int overlap(Network network, int left, int right) except -1:
         return shares_tokens(network, one, other) if one.kind == TOKENS else shares_tokens(network, other, one)
     if not share_bytes(&one.starts, &other.starts):
         return False
-    if one.kind in (DICTATED, SUBSTRING) or other.kind in (DICTATED, SUBSTRING):
+    if one.kind in (DICTATED, QUOTE, SUBSTRING) or other.kind in (DICTATED, QUOTE, SUBSTRING):
         return True
     if are_keys_of_one_object(one, other) or are_keys_of_one_object(other, one):
         return False  # Side memory keeps an object's declared keys out of its undeclared ones.
@@ -139,8 +139,8 @@ cdef int runs_on(Network network, int terminal) except -1:
     cdef Overlap found
     if entry.kind in (TOKENS, DICTATED) or entry.quoted or has_no_bytes(&entry.follow):
         return False
-    if entry.kind == SUBSTRING or entry.roles & LONGEST:
-        return entry.kind == SUBSTRING
+    if entry.kind in (QUOTE, SUBSTRING) or entry.roles & LONGEST:
+        return entry.kind in (QUOTE, SUBSTRING)
     if entry.kind == PATTERN and not share_bytes(&lexicon.patterns[entry.pattern].alphabet, &entry.follow):
         return False
     search_once(lexicon, entry, entry, &found)

@@ -2,11 +2,13 @@
 
 cimport cython
 from libc.stdint cimport uint64_t
+from libcpp.vector cimport vector
 
 from oc_backend.core.network.network cimport Network
-from oc_backend.core.rules.memory cimport Capture, Memory
+from oc_backend.core.rules.memory cimport Capture, Memory, add_spellings
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.tokens.hashing cimport hash_string
+from oc_backend.core.tokens.words cimport Span
 
 
 @cython.final
@@ -21,3 +23,6 @@ cdef class NotEqual(Rule):
     cdef int allows_end(self, Memory memory) except -1 nogil:
         cdef const Capture* source = memory.captured(self.source)
         return source != NULL and source.value != memory.cursor.value
+
+    cdef int add_forbidden(self, Memory memory, vector[Span]* texts) except -1 nogil:
+        return add_spellings(memory, memory.cursor.top.capture, self.source, texts)

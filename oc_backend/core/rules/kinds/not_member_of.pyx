@@ -2,11 +2,13 @@
 
 cimport cython
 from libc.stdint cimport uint8_t
+from libcpp.vector cimport vector
 
 from oc_backend.core.network.network cimport Network
 from oc_backend.core.rules.facts cimport IMPORTED, fact, holds, learn, make_room
 from oc_backend.core.rules.memory cimport Memory, is_in_string
 from oc_backend.core.rules.rule cimport Rule
+from oc_backend.core.tokens.words cimport Span
 from oc_backend.grammar.terminals cimport REMEMBERS
 
 cdef enum:
@@ -40,3 +42,6 @@ cdef class NotMemberOf(Rule):
 
     cdef int allows_end(self, Memory memory) except -1 nogil:
         return not holds(&memory.given.facts, fact(IMPORTED, self.slot, memory.cursor.value))
+
+    cdef int add_forbidden(self, Memory memory, vector[Span]* texts) except -1 nogil:
+        return False

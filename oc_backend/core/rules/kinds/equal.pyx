@@ -5,10 +5,12 @@ from libc.stdint cimport uint64_t, uint8_t
 from libcpp.vector cimport vector
 
 from oc_backend.core.machines.threads cimport Thread
-from oc_backend.core.network.network cimport Network
+from oc_backend.core.network.network cimport Network, Terminal
+from oc_backend.core.rules.listing cimport Listing, add_entries
 from oc_backend.core.rules.memory cimport Capture, Memory
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.tokens.hashing cimport hash_string
+from oc_backend.core.tokens.trie cimport Node, child_of, starts_with_any
 from oc_backend.support.bytesets cimport ByteSet, add_byte
 
 
@@ -34,8 +36,23 @@ cdef class Equal(Rule):
 
     cdef int allows_byte(self, Memory memory, Thread* thread, uint8_t byte) except -1 nogil:
         thread.low += 1
-        return memory.spellings[thread.low - 1] == byte
+        return thread.low <= thread.high and memory.spellings[thread.low - 1] == byte
 
     cdef int add_next_bytes(self, Memory memory, const Thread* thread, ByteSet* found) except -1 nogil:
-        add_byte(found, memory.spellings[thread.low])
+        if thread.low < thread.high:
+            add_byte(found, memory.spellings[thread.low])
         return 0
+
+    cdef const Listing* list_tokens(
+        self, Memory memory, const Terminal* terminal, const Thread* thread, bint has_begun, const Node* node,
+        Listing* found,
+    ) except NULL nogil:
+        cdef int at
+        for at in range(thread.low, thread.high):
+            node = child_of(node, memory.spellings[at])
+            if not node:
+                return found
+            add_entries(found, node, node.own)
+        if starts_with_any(node, &terminal.follow):
+            found.ends.push_back(node)
+        return found
