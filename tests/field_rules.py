@@ -79,7 +79,7 @@ class Maker:
             listed = {"enum": rng.sample(finite.WORDS, rng.randint(2, 3))}
             patterned = {"type": "string", "pattern": rng.choice(["^[ab]$", "^ab?$", "^(a|ab|b)$"])}
             schema = rng.choice([listed, patterned, {"type": "string", "pattern": "^a*$", "maxLength": 2}])
-        return schema, finite.valid(schema, [*finite.SCALARS, *DATES])
+        return schema, finite.valid(schema, [*finite.SCALARS, 3, *DATES])
 
     def rules(self, earlier):
         rng, found = self.rng, {}

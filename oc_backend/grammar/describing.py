@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from oc_backend.errors import ConstraintError
 from oc_backend.grammar import languages
-from oc_backend.grammar.terminals import Dictated, Encoding, Imported, Lexeme, Pattern, Quote, Substring, TokenSet, Words
+from oc_backend.grammar.terminals import (
+    Dictated,
+    Encoding,
+    Imported,
+    Lexeme,
+    Pattern,
+    Quote,
+    Substring,
+    TokenSet,
+    Words,
+)
 from oc_backend.limits import Limits
 
 

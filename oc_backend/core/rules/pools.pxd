@@ -57,7 +57,7 @@ cdef inline int add_branch(Pools* pools, int parent, int label) except -1 nogil:
 cdef inline int add_text(Pools* pools, int root, const uint8_t* text, int length) except -1 nogil:
     cdef int at = root, label, child, i
     for i in range(length + 1):
-        label = text[i] if i < length else TEXT_ENDS
+        label = <int>text[i] if i < length else <int>TEXT_ENDS
         child = child_with(pools, at, label)
         at = child if child != NO_BRANCH else add_branch(pools, at, label)
     return 0

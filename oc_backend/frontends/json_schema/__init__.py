@@ -58,7 +58,9 @@ def _lower(schema: Any, algebra: Algebra, options: Options, extensions: Any, imp
         needed: dict[str, str] = {}
         if extensions is not None:
             root, needed = overlay(algebra, root, extensions)
-        solver = Solver(algebra, options, None if imports is None else read(imports, needed, algebra.limits, every=True))
+        solver = Solver(
+            algebra, options, None if imports is None else read(imports, needed, algebra.limits, every=True)
+        )
         solver.root = root
         if not solver.solve(root):
             raise _unsatisfiable(solver, root)

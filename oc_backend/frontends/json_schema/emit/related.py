@@ -41,7 +41,9 @@ def draw_related(
 
 def _related_ways(drawing: Drawing, plan: ObjectPlan, key: str, is_source: bool) -> list[Way]:
     own = [each for each in plan.relations if each.target == key]
-    checks = tuple(drawing.check(Check("notEqual", each.where, each.other)) for each in own if each.operator == "notEqual")
+    checks = tuple(
+        drawing.check(Check("notEqual", each.where, each.other)) for each in own if each.operator == "notEqual"
+    )
     roles = Role.REMEMBERS if is_source or checks else 0
     roles |= Role.BEFORE_INEXHAUSTIBLE if checks else 0
     order = NO_ORDER

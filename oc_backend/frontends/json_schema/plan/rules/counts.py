@@ -22,9 +22,19 @@ from oc_backend.frontends.json_schema.algebra.rules import ON_IMPORTS, ORDERS, F
 from oc_backend.frontends.json_schema.algebra.shapes import NEVER, Form, Node, Ruled
 from oc_backend.frontends.json_schema.plan import arrays
 from oc_backend.frontends.json_schema.plan.planner import Planner
-from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, Choice, Join, ObjectPlan, Plan, Pool, RuledPlan, Sizes
+from oc_backend.frontends.json_schema.plan.plans import (
+    ArrayPlan,
+    Choice,
+    Join,
+    ObjectPlan,
+    Plan,
+    Pool,
+    RuledPlan,
+    Sizes,
+)
 from oc_backend.frontends.json_schema.plan.rules import distinct, parts, siblings
 from oc_backend.frontends.json_schema.plan.rules.pools import Pools
+from oc_backend.frontends.json_schema.plan.rules.rivals import check_rivals
 
 
 class Place(NamedTuple):
@@ -77,6 +87,7 @@ class _Counts:
                 self._survey_array(array)
             for each in plan.objects:
                 self._survey_object(each)
+        check_rivals(self.pools)
         empty = (0,) * len(self.pools.all)
         whole = self._new_node(root)
         ways = [self._plan(_Case(root, empty, after, _FREE)) for after in self._afters(root, empty)]
@@ -119,9 +130,8 @@ class _Counts:
             ways = distinct.scarce_of(self.planner, item)
             needed += [each.node for each in ways if each]
             if any(ways) and len(ways) > 1 and pools.used[item] and arrays.most_needed(array) > 1:
-                if any(pools.used[node] for each in pools.plans[item].objects for node in each.values.values()):
-                    detail = "items of several kinds hold references, and their values could be used up"
-                    raise _undecided(array.shape.unique_by[0], detail, "Drop minItems")
+                detail = "items of several kinds hold references, and their values could be used up"
+                raise _undecided(array.shape.unique_by[0], detail, "Drop minItems")
         for node in filter(None, needed):
             if not fed.isdisjoint(pools.used[node]):
                 detail = "the items must refer to different members of a set that they also define"
@@ -195,9 +205,9 @@ class _Counts:
         )
 
     def _array(self, array: ArrayPlan, first: Sizes, last: Sizes) -> ArrayPlan | None:
-        if array.reference in self.planner.live and array.reference:
-            if first[self._pool_of(array.reference)] < array.shape.least:
-                return None
+        reference = array.reference
+        if reference and reference in self.planner.live and first[self._pool_of(reference)] < array.shape.least:
+            return None
         needed = arrays.most_needed(array) if array.shape.unique_at and not array.reference else 0
         stages = list(product(*(range(low, high + 1) for low, high in zip(first, last, strict=True))))
         found = []
@@ -276,7 +286,7 @@ class _Counts:
         return [*found, Join(number, where, "old")] if before else found
 
     def _has_new_value(self, part: RuledPlan, joins: tuple[Join, ...], case: _Case, is_whole: bool) -> bool:
-        """Whether a value is left that makes these pools grow. `is_whole` says that joining takes none from the part."""
+        """Whether a value is left that makes these pools grow. With `is_whole`, joining rules out no value."""
         planner, growing = self.planner, [join for join in joins if case.after[join.pool] > case.before[join.pool]]
         held = sum(case.before[join.pool] for join in growing)
         if not growing or (not held and (is_whole or case.place == _FREE)):
@@ -288,8 +298,8 @@ class _Counts:
                 return True
             pool = self.pools.all[growing[0].pool]
             rivals = [self.pools.joining(each, [growing[0].pool]) for each in pool.definers]
-            if len(growing) == 1 and case.place == _FREE:
-                if all(self.pools.is_accepted(each, part) for each in rivals if each):
-                    return False  # The pool holds nothing else, so it has all of them by now.
+            holds_no_other = all(self.pools.is_accepted(each, part) for each in rivals if each)
+            if len(growing) == 1 and case.place == _FREE and holds_no_other:
+                return False  # The pool has all of its values by now.
         detail = "several different members are needed, and this field may have no new value left"
         raise UnsupportedError(detail, growing[0].where, "Allow it more values, or drop its other rules", "defines")

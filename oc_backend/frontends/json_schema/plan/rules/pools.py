@@ -128,6 +128,9 @@ class Pools:
             return part
         rules, form = part.rules, self.planner.forms[part.node]
         for reference in filter(None, narrower):
-            rules, form = (*rules, *reference.named(*ON_IMPORTS)), algebra.meet(form, self.planner.forms[reference.node])
+            rules, form = (
+                (*rules, *reference.named(*ON_IMPORTS)),
+                algebra.meet(form, self.planner.forms[reference.node]),
+            )
         found = parts.plan(self.planner, Ruled(rules, form))
         return found if found and self.planner.solve(found.node) else None

@@ -76,6 +76,9 @@ def _merge_equals(planner: Planner, plan: ObjectPlan) -> ObjectPlan | None:
     echoes = {key: leader for key, leader in leaders.items() if key != leader}
     values = dict(plan.values)
     for key, leader in echoes.items():
+        for part in planner.algebra.form(values[key]).ruled:
+            for rule in (rule for rule in part.rules if rule.name == "uniqueBy"):
+                raise UnsupportedError("the property repeats another", rule.where, "Name that one", rule.name)
         values[leader] = planner.algebra.both(values[leader], values[key])
     left = []
     for target, operator, source, where in plan.relations:
