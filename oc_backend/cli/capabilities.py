@@ -13,10 +13,18 @@ _RULES = {
     "uniqueItems": ("the schema", "no two items of an array are equal"),
     "contains": ("the schema", "with `minContains` and `maxContains`, so many items match"),
     "no key twice": ("always", "an object's keys are distinct"),
-    "equal": ("extensions", "the target equals an earlier property of the same object"),
-    "notEqual": ("extensions", "the target differs from an earlier property of the same object"),
-    "memberOf": ("extensions", "the target is in an import"),
-    "notMemberOf": ("extensions", "the target is not in an import"),
+    "memberOf": ("a field, or extensions", "the value is in an import"),
+    "notMemberOf": ("a field, or extensions", "the value is not in an import"),
+    "quoteOf": ("a field", "the value is a substring of one of an import's strings"),
+    "equal": ("a field, or extensions", "the value equals an earlier property of the same object"),
+    "notEqual": ("a field, or extensions", "the value differs from an earlier property of the same object"),
+    "greaterThan": ("a field", "the number, date or time is above an earlier property of the same object"),
+    "atLeast": ("a field", "it is not below that property"),
+    "lessThan": ("a field", "it is below that property"),
+    "atMost": ("a field", "it is not above that property"),
+    "defines": ("a field", "the value joins the named set"),
+    "refersTo": ("a field", "the value is one that has joined the named set"),
+    "uniqueBy": ("a field", "no two items of the array are equal in the named property"),
 }
 
 

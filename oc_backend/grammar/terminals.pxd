@@ -31,7 +31,6 @@ cpdef enum Role:  # bits that say what a terminal's text is to the rest of the c
     ONE_SPELLING = 2048  # no two of its texts have one value
 
 
-
 cdef class Lexeme:
     cdef tuple fields  # the subclass's, in the order that its constructor takes them
     cdef Py_hash_t known_hash  # 0 until asked for

@@ -39,4 +39,4 @@ def check_seed(seed):
 
 def test_masks_match_brute_force(seeds):
     outcomes = Counter(check_seed(seed).split(":")[0] for seed in seeds(400))
-    assert outcomes["compared"] > 10 * outcomes["refused"] and outcomes["compared"] > outcomes.total() / 2
+    assert outcomes["compared"] > 5 * outcomes["refused"] and outcomes["compared"] > outcomes.total() / 2

@@ -3,6 +3,7 @@ from typing import Any, final
 
 from oc_backend.core.lexer.tables import Tables
 from oc_backend.grammar.form import Grammar
+from oc_backend.grammar.terminals import Quote
 from oc_backend.limits import Limits
 
 CERTIFICATES: dict[str, Any]
@@ -10,7 +11,7 @@ CERTIFICATES: dict[str, Any]
 @final
 class Program:
     def __new__(
-        cls, grammar: Grammar, bound: Sequence[Sequence[str] | bytes], tables: Tables, tier: str | None = None
+        cls, grammar: Grammar, bound: Sequence[Sequence[str] | bytes | Quote], tables: Tables, tier: str | None = None
     ) -> Program: ...
     @property
     def tables(self) -> Tables: ...

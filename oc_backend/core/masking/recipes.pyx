@@ -458,7 +458,8 @@ cdef class Recipes:
         """Add what the structure allows the thread, by where it leads. It assumes nothing of side memory."""
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
         cdef Caution caution = Caution(
-            at_risk, repeats=True, end_refused=False, in_doubt=True, string_ended=True, key_ended=True, memory_moved=True
+            at_risk, repeats=True, end_refused=False, in_doubt=True, string_ended=True, key_ended=True,
+            memory_moved=True,
         )
         cdef Making making
         if terminal.kind == DICTATED:

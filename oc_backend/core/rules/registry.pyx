@@ -1,5 +1,7 @@
 """The class of each stateful rule, by the name that a `Check` gives it."""
 
+cimport cython
+
 from oc_backend.core.rules.rule cimport Rule
 
 from oc_backend.core.rules.kinds.defines import Defines, NewPool
@@ -14,10 +16,12 @@ from oc_backend.core.rules.kinds.unique_keys import UniqueKeys
 
 
 # A lexeme enforces each of these two by itself, so they have only to say why.
+@cython.internal
 cdef class MemberOf(Rule):
     reason = "memberOf: no imported value goes on like that"
 
 
+@cython.internal
 cdef class QuoteOf(Rule):
     reason = "quoteOf: no passage of the import goes on like that"
 

@@ -10,8 +10,8 @@ A terminal can carry a rule in three ways:
 - As the `own_check` of a pattern. The rule judges each byte, and a string's whole at the closing quote.
 - As the `own_check` of a DICTATED terminal. The rule supplies the text, and keeps its place in the thread.
 
-A terminal that the front end gives a `judge` of the last two sorts is *governed*: its rule allows only bytes after which
-the value can be finished, and lists its tokens for each mask.
+A terminal that the front end gives a `judge` of the last two sorts is *governed*: its rule allows only bytes after
+which the value can be finished, and lists its tokens for each mask.
 
 To add a rule: write its class in a file of its own under `kinds`, list it in `registry`, and have the front end put a
 `Check` of that name on a terminal. If it forbids values, the terminal before the value needs the role

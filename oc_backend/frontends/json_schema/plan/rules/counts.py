@@ -55,7 +55,7 @@ class _Demand(NamedTuple):
     """A node must have so many values, if it has any."""
 
     node: Node
-    count: int
+    least: int
     where: str
 
 
@@ -103,8 +103,8 @@ class _Counts:
             case = self._pending.pop()
             made[self._nodes[case]] = self._plan(case)
         planner.adopt(made)
-        for node, count, where in self._demands:
-            if node in planner.live and planner.few_values(node, count - 1) is not None:
+        for node, least, where in self._demands:
+            if node in planner.live and planner.few_values(node, least - 1) is not None:
                 detail = "too few values may be left to differ in, while a set is still small"
                 raise UnsupportedError(detail, where, "Give each alternative a free string", "refersTo")
         return whole
