@@ -57,6 +57,10 @@ def nested_grammar_repeats():
     return "grammar", 'root ::= ((("(" root ")" | "a"){1,1000} "b"?){1,1000} "c"?){1,1000}'
 
 
+def stacked_repeats():
+    return "grammar", f'root ::= a{"*?+" * 30_000}\na ::= "(" a ")" | "x"'
+
+
 def negated_twin():
     return "json_schema", json.dumps({"type": "string", "pattern": "a.{40}$", "not": {"pattern": "a.{40}$"}})
 

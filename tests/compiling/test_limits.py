@@ -1,6 +1,8 @@
 """Costly constraints are refused by a named limit, and large ordinary ones work. `make bench` times them."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import hostile
 import large
@@ -137,3 +139,13 @@ def test_unique_items_with_many_fixed_fields_need_no_limit(compiler, order):
     for byte in json.dumps(items).encode()[:-1]:
         assert byte in guide.allowed_tokens() and guide.advance(byte)
     assert not guide.advance(ord(",")) and guide.advance(ord("]"))
+
+
+def test_deeply_nested_repeats_are_freed_on_a_small_stack():
+    text = f'root ::= "x" | a\nunused ::= a{"{1,2}" * 100_000}\na ::= "(" a ")" | "x"'
+    usual = threading.stack_size(1 << 20)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(oc.Compiler().grammar, text).result().recognizer().advance("(x)") == "accepting"
+    finally:
+        threading.stack_size(usual)

@@ -1,7 +1,7 @@
 cimport cython
 
 from oc_backend.frontends.ebnf cimport tree
-from oc_backend.frontends.ebnf.tree cimport Call, Chain, Choice, Lexeme, Node, Repeat
+from oc_backend.frontends.ebnf.tree cimport Call, Chain, Choice, Lexeme, Node
 
 
 @cython.final

@@ -1,4 +1,4 @@
-# The nodes that are left out here are rare, and stay Python's own classes.
+# The other nodes stay Python's own classes. Most are rare, and repeats can nest deeper than compiled ones can be freed.
 cimport cython
 
 from oc_backend.grammar cimport expr
@@ -29,12 +29,6 @@ cdef class Chain(Node):
 @cython.final
 cdef class Choice(Node):
     cdef readonly object parts
-
-
-@cython.final
-cdef class Repeat(Node):
-    cdef readonly Node part
-    cdef readonly long long least, most
 
 
 cpdef Lexeme literal(str text)

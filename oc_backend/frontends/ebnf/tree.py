@@ -117,7 +117,7 @@ class Choice(Node):
     parts: Sequence[Node]
 
 
-@dataclass
+@dataclass(slots=True)
 class Repeat(Node):
     part: Node
     least: int
@@ -248,6 +248,8 @@ def repeat(part: Node, least: int = 0, most: int = UNBOUNDED) -> Node:
         return NOTHING if part is NOTHING and least else EMPTY
     if type(part) is Lexeme and part.depth < _DEEPEST:
         return Lexeme(expr.repeat(part.expression, least, most), part.depth + 1)
+    if type(part) is Repeat and max(least, part.least) <= 1 and {most, part.most} <= {1, UNBOUNDED}:  # as in `(a+)?`
+        return Repeat(part.part, least * part.least, max(most, part.most))
     return Repeat(part, least, most)
 
 
