@@ -25,6 +25,7 @@ from oc_backend.grammar.facts cimport ANYWHERE, Move
 from oc_backend.grammar.progressions cimport Progression, take_character
 from oc_backend.support.arena cimport keep
 from oc_backend.support.integers cimport UNBOUNDED, mix
+from oc_backend.support.interner cimport Interner, intern
 
 from oc_backend.errors import LimitError
 
@@ -297,6 +298,8 @@ cdef int find_cuts(Expressions store, int node, vector[Cut]* cuts, Trial* trial)
     """List, in order, the code points at which the node's derivative may change."""
     cdef vector[int] sets
     cdef int member, code, i
+    sets.reserve(MANY_MEMBERS)
+    cuts.reserve(MANY_MEMBERS)
     leading_sets(store, node, &sets, trial)
     sort(sets.begin(), sets.end())
     sets.erase(unique(sets.begin(), sets.end()), sets.end())
@@ -321,28 +324,31 @@ cdef Facts* derive(Expressions store, int node) except NULL nogil:
     """The node's facts with its moves filled in: sorted ranges, each to a node other than NOTHING."""
     cdef Facts* facts = store.facts[node]
     cdef vector[Cut] cuts
-    cdef unordered_map[uint64_t, int] targets  # by signature
+    cdef Interner signatures
+    cdef vector[int] targets  # one for each
     cdef vector[Move] moves
     cdef unordered_map[int, vector[Entry]] indexes
     cdef Trial trial = Trial(code=0, before=ANYWHERE, work=0, indexes=&indexes)
     cdef Move move
     cdef uint64_t signature = 0
+    cdef int number
     cdef size_t i
     if facts.moves:
         return facts
     store.stack.clear()  # An error may have left operands there.
     find_cuts(store, node, &cuts, &trial)
+    targets.reserve(cuts.size())
+    moves.reserve(cuts.size())
     for i in range(cuts.size() - 1):
         signature ^= cuts[i].second
         move.first, move.last = cuts[i].first, cuts[i + 1].first - 1
         if move.first > move.last or FIRST_SURROGATE <= move.first <= LAST_SURROGATE:
             continue
-        if targets.count(signature):
-            move.target = targets[signature]
-        else:
+        number = intern(&signatures, <int*>&signature, sizeof(signature) // sizeof(int))
+        if <size_t>number == targets.size():
             trial.code = move.first
-            move.target = consume_whole(store, node, &trial)
-            targets[signature] = move.target
+            targets.push_back(consume_whole(store, node, &trial))
+        move.target = targets[number]
         if not moves.empty() and moves.back().target == move.target and moves.back().last + 1 == move.first:
             moves.back().last = move.last
         elif move.target != NOTHING:

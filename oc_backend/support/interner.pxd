@@ -4,7 +4,6 @@
 # A struct without padding serves as a key. Interning may move every sequence, so no pointer into one outlives it.
 
 from libc.stdint cimport uint32_t, uint64_t
-from libc.string cimport memcmp
 from libcpp.vector cimport vector
 
 from oc_backend.support.integers cimport UNBOUNDED
@@ -45,6 +44,14 @@ cdef inline uint32_t hash_of(const int* key, int length) noexcept nogil:
     return <uint32_t>(value >> 16)
 
 
+cdef inline bint is_same_key(const int* one, const int* other, int length) noexcept nogil:
+    # Most keys are too short to be worth a call, and those with one hash are nearly always the same.
+    cdef int differences = 0, i
+    for i in range(length):
+        differences |= one[i] ^ other[i]
+    return not differences
+
+
 cdef inline size_t slot_of(Interner* table, const int* key, int length, uint32_t code) noexcept nogil:
     # The slot that holds the key, or the empty one where it belongs.
     cdef size_t mask = table.slots.size() - 1, at = code & mask
@@ -52,9 +59,7 @@ cdef inline size_t slot_of(Interner* table, const int* key, int length, uint32_t
     while table.slots[at]:
         if hash_in(table.slots[at]) == code:
             index = number_in(table.slots[at])
-            if length_of(table, index) == length and (
-                not length or memcmp(sequence_of(table, index), key, length * sizeof(int)) == 0
-            ):
+            if length_of(table, index) == length and is_same_key(sequence_of(table, index), key, length):
                 break
         at = (at + 1) & mask
     return at
@@ -66,6 +71,8 @@ cdef inline int grow_slots(Interner* table) except -1 nogil:
     cdef uint64_t slot
     if table.data.size() > UNBOUNDED // 2:
         raise MemoryError()
+    table.ends.reserve((mask + 1) // 2)
+    table.data.reserve(mask + 1)
     old.resize(mask + 1)
     old.swap(table.slots)
     for slot in old:

@@ -2,6 +2,7 @@ from libcpp.vector cimport vector
 
 from oc_backend.core.machines.machine cimport ITEM_INTS, Item, Machine
 from oc_backend.support.interner cimport Interner, length_of, sequence_of
+from oc_backend.support.sorting cimport Triple
 
 cdef enum:
     NO_LINK = -1
@@ -25,6 +26,7 @@ cdef class Chart(Machine):
     cdef vector[Item] items  # of the set being closed
     cdef vector[Item] kept  # those of them that a later move can use
     cdef vector[Offer] offers
+    cdef vector[Triple] spare  # for sorting items and offers
     cdef vector[int] slots  # for each state, where its first item was put
     cdef Interner crowded  # the items whose state has several
     cdef bint keeps_calls  # an item that calls a rule is kept, for that rule to return to

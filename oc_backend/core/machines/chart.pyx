@@ -1,7 +1,7 @@
 """A machine whose position is a set of items. The `dfa` and `earley` tiers differ only in how a rule returns."""
 
 from libc.string cimport memcmp
-from libcpp.algorithm cimport is_sorted, sort, unique
+from libcpp.algorithm cimport unique
 
 from oc_backend.core.machines.frames cimport EMPTY_FRAME
 from oc_backend.core.machines.machine cimport Start
@@ -10,22 +10,14 @@ from oc_backend.core.network.network cimport (
 )
 from oc_backend.grammar.terminals cimport NO_ACTION
 from oc_backend.support.interner cimport count_of, intern, interner_bytes, truncate
+from oc_backend.support.sorting cimport sort_triples
+
+cdef enum:
+    CROWDED_WORK = 1  # more, for an item that takes a lookup
 
 
-cdef bint is_before(const Item& left, const Item& right) noexcept nogil:
-    if left.state != right.state:
-        return left.state < right.state
-    return left.frame < right.frame if left.frame != right.frame else left.link < right.link
-
-
-cdef bint is_same(const Item& left, const Item& right) noexcept nogil:
+cdef inline bint is_same(const Item& left, const Item& right) noexcept nogil:
     return left.state == right.state and left.frame == right.frame and left.link == right.link
-
-
-cdef bint is_offered_before(const Offer& left, const Offer& right) noexcept nogil:
-    if left.terminal != right.terminal:
-        return left.terminal < right.terminal
-    return left.frame < right.frame if left.frame != right.frame else left.item < right.item
 
 
 cdef int list_starts(Chart self, int position) except -1 nogil:
@@ -50,8 +42,7 @@ cdef int list_starts(Chart self, int position) except -1 nogil:
                 at += 1
             else:  # Pass over the other words of this KEY terminal.
                 at = first_edge_from(self.network, item.state, word_terminal(leader, terminal.words.count))
-    if not is_sorted(self.offers.begin(), self.offers.end(), is_offered_before):
-        sort(self.offers.begin(), self.offers.end(), is_offered_before)
+    sort_triples(<Triple*>self.offers.data(), self.offers.size(), &self.spare)
     for offer in self.offers:
         if offer.terminal != last.terminal or offer.frame != last.frame:
             allowed = self.offer(position, offer.terminal, offer.frame, self.kept[offer.item].state)
@@ -85,8 +76,12 @@ cdef class Chart(Machine):
             self.refuse("step_work")
         if slot >= self.items.size() or self.items[slot].state != state:
             self.slots[state] = self.items.size()
-        elif is_same(self.items[slot], item) or <size_t>intern(&self.crowded, <int*>&item, ITEM_INTS) < count:
+        elif is_same(self.items[slot], item):
             return 0
+        else:
+            self.work += CROWDED_WORK
+            if <size_t>intern(&self.crowded, <int*>&item, ITEM_INTS) < count:
+                return 0
         if self.items.size() >= self.most_items:
             self.refuse("chart_items")
         self.items.push_back(item)
@@ -155,7 +150,7 @@ cdef class Chart(Machine):
         """The position of the kept items."""
         cdef int position
         if self.kept.size() > 1:
-            sort(self.kept.begin(), self.kept.end(), is_before)
+            sort_triples(<Triple*>self.kept.data(), self.kept.size(), &self.spare)
             self.kept.erase(unique(self.kept.begin(), self.kept.end(), is_same), self.kept.end())
             if self.kept.size() > self.most_items:
                 self.refuse("chart_items")
@@ -167,5 +162,5 @@ cdef class Chart(Machine):
         return position
 
     cdef size_t nbytes(self) noexcept nogil:
-        cdef size_t scratch = sizeof(int) * self.slots.size() + 2 * sizeof(Item) * self.items.capacity()
+        cdef size_t scratch = sizeof(int) * self.slots.size() + 3 * sizeof(Item) * self.items.capacity()
         return Machine.nbytes(self) + interner_bytes(&self.sets) + sizeof(int) * self.readers.capacity() + scratch

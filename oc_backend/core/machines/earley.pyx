@@ -14,13 +14,17 @@ from libcpp.vector cimport vector
 from oc_backend.core.machines.chart cimport NO_LINK, Chart, carry, item_count, items_of
 from oc_backend.core.machines.cycles cimport find_idle_cycles
 from oc_backend.core.machines.frames cimport EMPTY_FRAME
-from oc_backend.core.machines.machine cimport ITEM_INTS, Item
+from oc_backend.core.machines.machine cimport ITEM_INTS, Item, Start
 from oc_backend.core.network.network cimport BEGINNING, Edge, Network, RuleState, callee, is_call
 from oc_backend.support.interner cimport truncate
+
+from contextlib import suppress
 
 cdef enum:
     MOST_TOPS = 16  # items that one chain may be remembered to lead to
     KEPT_SCRATCH = 20_000  # Up to so many items, scratch positions stay, since the next mask may want them.
+    LARGE_BYTES = 4 << 20  # see `make_room`
+    MOST_ROOM = 1 << 30
 
 
 cdef struct Range:
@@ -57,6 +61,7 @@ cdef bint is_before(const Wait& left, const Wait& right) noexcept nogil:
 @cython.final
 cdef class Earley(Chart):
     cdef bint leo
+    cdef bint has_room
     cdef vector[Wait] waits
     cdef vector[Range] spans  # of each position's waits; empty until they are listed
     cdef vector[Item] tops  # see `climb`
@@ -107,7 +112,39 @@ cdef class Earley(Chart):
         self.waits.erase(self.waits.begin() + self.before.waits, self.waits.end())
         self.tops.erase(self.tops.begin() + self.before.tops, self.tops.end())
 
+    cdef int make_room(self) except -1 with gil:
+        """Reserve addresses for all that a generation may hold, as no step has time to move a large array.
+
+        Pages that are never written take no memory. If the system refuses all the same, the arrays grow as before.
+        """
+        cdef size_t most = min(self.network.tables.lexicon.limits.table_bytes, MOST_ROOM)
+        self.has_room = True
+        with suppress(MemoryError):
+            self.sets.data.reserve(most // sizeof(int))
+            self.starts.reserve(most // sizeof(Start))
+            self.waits.reserve(most // sizeof(Wait))
+            self.tops.reserve(most // sizeof(Item))
+            self.readers.reserve(most // sizeof(Item))
+            self.listed.reserve(most // sizeof(Start))
+        return 0
+
+    cdef size_t used_bytes(self) noexcept nogil:
+        """In the arrays for which room may be made."""
+        return (
+            sizeof(int) * (self.sets.data.size() + self.readers.size() + self.listed.size())
+            + sizeof(Start) * self.starts.size() + sizeof(Wait) * self.waits.size() + sizeof(Item) * self.tops.size()
+        )
+
+    cdef size_t reserved_bytes(self) noexcept nogil:
+        return (
+            sizeof(int) * (self.sets.data.capacity() + self.readers.capacity() + self.listed.capacity())
+            + sizeof(Start) * self.starts.capacity() + sizeof(Wait) * self.waits.capacity()
+            + sizeof(Item) * self.tops.capacity()
+        )
+
     cdef int move(self, int start, int terminal) except -1 nogil:
+        if not self.has_room and self.used_bytes() > LARGE_BYTES:
+            self.make_room()
         if <size_t>start < self.before.starts:
             self.shifted_starts.push_back(start)
         return Chart.move(self, start, terminal)
@@ -241,7 +278,8 @@ cdef class Earley(Chart):
         return 0
 
     cdef size_t nbytes(self) noexcept nogil:
+        cdef size_t untouched = self.reserved_bytes() - self.used_bytes() if self.has_room else 0
         return (
             Chart.nbytes(self) + sizeof(Wait) * self.waits.capacity() + sizeof(Item) * self.tops.capacity()
-            + 8 * self.spans.capacity()
+            + 8 * self.spans.capacity() - untouched
         )
