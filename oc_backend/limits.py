@@ -26,7 +26,7 @@ class Limits:
     readings: int = _limit(20_000, "ways to read the output that are open at once")
     chart_items: int = _limit(100_000, "parser items at one position of the output")
     step_work: int = _limit(2_000_000, "steps to read one token, to make one mask, or to build one table")
-    table_work: int = _limit(3_500_000, "steps to build all the tables of one mask")
+    table_work: int = _limit(3_000_000, "steps to make one mask, with the building of all its tables")
     memory_bytes: int = _limit(256 * MIB, "side memory of one guide")
     cache_bytes: int = _limit(256 * MIB, "compiled constraints kept for reuse")
     table_bytes: int = _limit(256 * MIB, "mask tables that a compiler's constraints share")

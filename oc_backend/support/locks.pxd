@@ -4,7 +4,6 @@
 #
 #   Program.lock      one constraint's positions, frames, recipes and endings; let go while a table is built
 #   Tables.building   the table builder, with its arena and its notes on pattern states
-#   Slices.cutting    the slices' arena
 #   Lexicon.lock      expressions, and new pattern states and rows
 #   SharedMemo.lock   one lookup or one insertion; nothing is taken under it
 #

@@ -4,6 +4,9 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+
+from bisect import bisect_left
+
 import hostile
 import large
 import pytest
@@ -149,3 +152,22 @@ def test_deeply_nested_repeats_are_freed_on_a_small_stack():
             assert pool.submit(oc.Compiler().grammar, text).result().recognizer().advance("(x)") == "accepting"
     finally:
         threading.stack_size(usual)
+
+
+def test_a_masks_tables_and_its_other_work_share_one_limit():
+    vocabulary = vocabulary_of([b"a", b"b", *(b"a" + word for word in words_over(b"ab", 8))])
+
+    def least(name, **others):
+        """The lowest such limit under which the first mask is made."""
+
+        def is_enough(work):
+            guide = oc.Compiler(vocabulary, limits=oc.Limits(**others, **{name: work})).grammar(rules).guide()
+            guide.allowed_tokens()
+            return guide.error is None
+
+        return bisect_left(range(1 << 21), True, key=is_enough)
+
+    rules = 'root ::= root root | "(" root ")" | [ab]* "a" [ab] [ab] [ab]'
+    for_tables = least("table_work")
+    for_either = least("step_work")
+    assert max(for_tables, for_either) < least("table_work", step_work=for_either) <= for_tables + for_either

@@ -3,11 +3,12 @@
 import random
 
 import pytest
-from reference import ByBytes, compare, slices_of, vocabulary_of
+from reference import ByBytes, compare, slices_of, vocabulary_of, words_over
 
 import oc_backend as oc
 
 SETS = ["[a-z]", "[a-z ]", ".", "[^/]", r"[\w-]", r"\S", "[a-f0-9]", "[^\n]", "(?:[a-z]|%4)", "[a-zé]"]
+SETS += ["[A-Z]", "[a-zA-Z]", "[^é]", "[^A-Z]", r"[\s\S]", r"\p{L}"]
 COUNTS = ["*", "+", "{3}", "{1,6}", "{2,14}", "{20}", "{0,40}", "{30,}", ""]
 GLUE = ["", "", "/", "-", " ", " ", "ab", "z?", "(?:/a|-)", '"', "é"]
 MARKERS = ["q/ab", "a-", "/a-", "%4 ", "zebra", "_9"]
@@ -39,13 +40,25 @@ def random_constraint(compiler, rng):
     )
 
 
-@pytest.mark.parametrize("longest", [4, 24])
-def test_random_patterns(seeds, longest):
-    stretches = slices_of([text.encode() for text in TEXTS], random.Random(0), 300, longest)
-    vocabulary = vocabulary_of(sorted({*stretches, *(bytes([byte]) for byte in range(256))}))
-    compiler = oc.Compiler(vocabulary, limits=oc.Limits(automaton_states=2000))
+def stretches(longest):
+    return slices_of([text.encode() for text in TEXTS], random.Random(0), 300, longest)
+
+
+def words():
+    """Enough of each kind for slices to have rows, beside tokens that are nearly words."""
+    rng = random.Random(0)
+    ends = [*(letter.encode() for letter in 'Zé日\u2028\xa0-"\n'), b"\xc3", b"\xa9", b"a" * 13, b'",']
+    short = [*words_over(b"abz", 6), *words_over(b"AZ", 3)]
+    mixed = [rng.choice(short[:40]) + rng.choice(ends) + rng.choice([b"", b"", b"a", b"Az"]) for _ in range(200)]
+    return [*short, *mixed, *(rng.choice([b" ", b" ", b"-", b'"']) + word for word in rng.sample(short + mixed, 300))]
+
+
+@pytest.mark.parametrize(("tokens", "count"), [(stretches(4), 200), (stretches(24), 200), (words(), 40)])
+def test_random_patterns(seeds, tokens, count):
+    vocabulary = vocabulary_of(sorted({*filter(None, tokens), *(bytes([byte]) for byte in range(256))}))
+    compiler = oc.Compiler(vocabulary, limits=oc.Limits(automaton_states=2000, step_work=10**8, table_work=10**8))
     compared = 0
-    for seed in seeds(200):
+    for seed in seeds(count):
         rng = random.Random(seed)
         try:
             constraint = random_constraint(compiler, rng)
@@ -56,4 +69,4 @@ def test_random_patterns(seeds, longest):
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {error}") from None
         compared += 1
-    assert compared > len(seeds(200)) // 2
+    assert compared > len(seeds(count)) // 2

@@ -51,6 +51,9 @@ cdef struct Transitions:
     uint64_t loops  # the byte classes (trie.byte_class) whose every code point leads back to the state
     float loop_bits  # the logarithm of how many ASCII bytes do
     Run run
+    uint8_t all_letters  # the kinds of which it takes every letter, and wide ones all to...
+    PatternState* after_wide  # ...this state
+    uint8_t some_letters  # the kinds of which it may take any
     uint8_t choice[256]  # for each byte, an index into `targets`
     PatternState* targets[1]  # as many as `choice` names; the first is NULL
 

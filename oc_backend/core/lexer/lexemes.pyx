@@ -10,8 +10,11 @@ from libc.math cimport log2
 from libc.string cimport memcpy, memset
 from libcpp.unordered_set cimport unordered_set
 
-from oc_backend.core.lexer.runs cimport find_run, open_run
-from oc_backend.core.tokens.trie cimport BROKEN, byte_class, is_within
+from oc_backend.core.lexer.runs cimport leading
+from oc_backend.core.tokens.letters cimport (
+    ALPHABET, LOWER, SIGN, UPPER, WIDE, WIDE_RANGES, first_letter, is_sign, wide_range,
+)
+from oc_backend.core.tokens.trie cimport BROKEN, byte_class, classes_of_kinds, is_within
 from oc_backend.core.tokens.utf8 cimport (
     AFTER_SURROGATES, CONTINUATION_BITS, FIRST_CONTINUATION, FIRST_HIGH_SURROGATE, FIRST_LEAD, FIRST_LOW_SURROGATE,
     LAST_ASCII, LAST_LEAD, Lead, read_lead,
@@ -42,8 +45,6 @@ cdef enum:
     LAST_CONTROL = 0x1F
     HEAD_INTS = 3  # in a StateKey, before its pieces
     MOVE_INTS = 3
-
-cdef uint64_t WIDE = sum({byte_class(lead) for lead in range(FIRST_LEAD, LAST_LEAD + 1)})
 
 
 cdef struct StateKey:
@@ -103,15 +104,24 @@ cdef uint64_t read_leads(
     cdef vector[Move] pieces
     cdef uint64_t leaves = 0
     cdef Lead lead
-    cdef int byte
+    cdef int byte, whole, last_whole = NOTHING, last_need = 0
     if moves.empty() or moves.back().last <= LAST_ASCII:
-        return WIDE
+        return classes_of_kinds(WIDE)
     for byte in range(FIRST_LEAD, LAST_LEAD + 1):
         lead = read_lead(byte)
         clip(moves, lead.first, lead.last, lead.base, &pieces)
-        if pieces.size() != 1 or pieces[0].target != node or pieces[0].last - pieces[0].first != lead.last - lead.first:
+        whole = NOTHING  # or where all of the lead's code points go
+        if pieces.size() == 1 and pieces[0].last - pieces[0].first == lead.last - lead.first:
+            whole = pieces[0].target
+        if whole != node:
             leaves |= byte_class(byte)
+        if lead.last - lead.first + 1 != 1 << CONTINUATION_BITS * lead.need:  # It leads fewer than its neighbours.
+            whole = NOTHING
+        if whole != NOTHING and whole == last_whole and lead.need == last_need:
+            targets[byte] = targets[byte - 1]
+            pieces.clear()
         aim(lexicon, targets + byte, IN_SEQUENCE, encoding, lead.need, &pieces)
+        last_whole, last_need = whole, lead.need
     return leaves
 
 
@@ -130,6 +140,35 @@ cdef int read_quoted(
         clip(moves, c'"', c'"', 0, &escaped)
         clip(moves, c"\\", c"\\", 0, &escaped)
     return aim(lexicon, targets + <int>c"\\", AFTER_BACKSLASH, encoding, 1, &escaped)
+
+
+cdef int read_letters(
+    Lexicon lexicon, int encoding, const vector[Move]* moves, PatternState** targets, Transitions* onward
+) except -1 nogil:
+    """Note which kinds of characters the state takes. Signs matter only beside all wide letters."""
+    cdef vector[Move] pieces
+    cdef int kind, taken, i
+    for kind in range(LOWER, UPPER + 1):
+        taken = 0
+        for i in range(ALPHABET):
+            taken += targets[first_letter(kind) + i] != NULL
+        onward.some_letters |= kind if taken else 0
+        onward.all_letters |= kind if taken == ALPHABET else 0
+    if moves.empty() or moves.back().last <= LAST_ASCII:
+        return 0
+    onward.some_letters |= WIDE
+    for i in range(WIDE_RANGES):
+        clip(moves, wide_range(i).first, wide_range(i).last, 0, &pieces)
+        if pieces.size() != <size_t>i + 1 or pieces[i].target != pieces[0].target or (
+            pieces[i].first != wide_range(i).first or pieces[i].last != wide_range(i).last
+        ):
+            return 0
+    onward.all_letters |= WIDE | SIGN
+    for i in range(c" ", c"~" + 1):
+        if not targets[i] and is_sign(i):
+            onward.all_letters &= ~SIGN
+    onward.after_wide = lexicon.state(AT_CHAR, encoding, 0, &pieces[0].target, 1)
+    return 0
 
 
 cdef int read_char(
@@ -159,12 +198,13 @@ cdef int read_char(
             if targets[byte] != state:
                 leaves |= byte_class(byte)
         onward.loops = ~leaves
-    find_run(lexicon.expressions, node, &onward.run)
+    read_letters(lexicon, encoding, &moves, targets, onward)
+    onward.run = leading(lexicon.expressions, node)
     if encoding != UTF8:
         for byte in b'\0\t\n\r"\\':
             onward.run.classes &= ~byte_class(byte)
     if onward.loops != onward.run.classes and is_within(onward.run.classes, onward.loops):
-        onward.run = open_run(onward.loops, UNBOUNDED, to_end=facts.shortest)
+        onward.run = Run(onward.loops, UNBOUNDED, to_end=facts.shortest)
     return 0
 
 
@@ -190,6 +230,12 @@ cdef int read_digit(Lexicon lexicon, const StateKey* key, vector[Move]* moves, P
     cdef bint is_hex = key.phase == IN_HEX
     cdef int bits = HEX_BITS if is_hex else CONTINUATION_BITS, size = 1 << (bits * (key.need - 1)), digit, byte
     cdef vector[Move] pieces
+    if not is_hex and moves.size() == 1 and moves[0][0].first == 0 and moves[0][0].last == (size << bits) - 1:
+        pieces.push_back(Move(0, size - 1, moves[0][0].target))  # As is usual, every byte leads to one state.
+        aim(lexicon, targets + <int>FIRST_CONTINUATION, key.phase, key.encoding, key.need - 1, &pieces)
+        for digit in range(1 << bits):
+            targets[FIRST_CONTINUATION + digit] = targets[<int>FIRST_CONTINUATION]
+        return 0
     for digit in range(1 << bits):
         byte = FIRST_CONTINUATION + digit
         if is_hex:
@@ -238,7 +284,7 @@ cdef Transitions* make_transitions(Lexicon lexicon, PatternState* state) except 
     memset(&built, 0, sizeof(built))
     find_targets(lexicon, state, targets, &built)
     distinct[0] = NULL
-    for byte in range(256):
+    for byte in range(256 if state.phase != AT_CHAR or built.some_letters & WIDE else LAST_ASCII + 1):
         if not targets[byte]:
             continue
         if distinct[at] != targets[byte]:  # Put it at the end, so that the search for it stops.

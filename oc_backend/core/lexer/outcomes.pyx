@@ -7,8 +7,9 @@ from libc.stdint cimport uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from oc_backend.core.lexer.lexemes cimport AT_CHAR, Lexicon, Transitions, count_down, target_of, transitions_of
+from oc_backend.core.tokens.letters cimport WIDE
 from oc_backend.core.tokens.parts cimport pack
-from oc_backend.core.tokens.trie cimport is_within, labels_of
+from oc_backend.core.tokens.trie cimport classes_of_kinds, is_within, labels_of
 from oc_backend.support.arena cimport allocate
 from oc_backend.support.integers cimport UNBOUNDED
 from oc_backend.support.interner cimport Interner, find, intern, sequence_of
@@ -64,7 +65,7 @@ cdef Outcomes* sort_by_outcome(TableBuilder builder, const OutcomesKey* key) exc
     cdef Sorting sorting
     cdef int words = builder.tokens.words
     cdef size_t i
-    sorting.wide = builder.slices.wide_classes
+    sorting.wide = classes_of_kinds(WIDE)
     walk(builder.lexicon, &sorting, key.node, key.state, key.least)
     outcomes.each = <Outcome*>allocate(&builder.arena, sorting.groups.size() * sizeof(Outcome))
     for i in range(sorting.groups.size()):

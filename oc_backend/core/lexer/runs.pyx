@@ -2,39 +2,68 @@
 
 from libc.stdint cimport int64_t
 
-from oc_backend.core.tokens.trie cimport BROKEN, byte_class
-from oc_backend.core.tokens.utf8 cimport FIRST_LEAD, LAST_ASCII, LAST_LEAD, Lead, read_lead
-from oc_backend.grammar.derivatives cimport derive
+from oc_backend.core.tokens.letters cimport WIDE
+from oc_backend.core.tokens.trie cimport BROKEN, byte_class, classes_of_kinds
+from oc_backend.core.tokens.utf8 cimport FIRST_LEAD, LAST_ASCII, LAST_LEAD, read_lead
 from oc_backend.grammar.expressions cimport (
-    BOTH, CHARS, EITHER, NEGATE, REPEAT, SEQUENCE, CharRange, body_of, first_factor, head_of, least_of, member_count,
-    member_of, most_of, op_of, other_factors, range_count, range_of, tail_of,
+    BOTH, CHARS, EITHER, FIRST_SURROGATE, LAST_CHAR, LAST_SURROGATE, NEGATE, REPEAT, SEQUENCE, CharRange, body_of,
+    first_factor, head_of, least_of, member_count, member_of, most_of, op_of, other_factors, range_count, range_of,
+    tail_of,
 )
-from oc_backend.grammar.facts cimport Facts, capped
+from oc_backend.grammar.facts cimport capped
 from oc_backend.support.integers cimport UNBOUNDED, count_bits, lowest_bit
 
 cdef enum:
     MOST_MEMBERS = 63  # of a union, that are looked at
     TELLING_LENGTH = 16  # Few tokens are longer, so a longer run is worth no more.
     LEAST_ROOM = 2  # One of fewer than 2 ** 2 characters, such as a letter of a word, is no run to speak of.
+    MOST_RANGES = 24  # of a set, that are looked at
+    ASCII_BITS = 7
     NEED_DEPTH = 2  # unions within unions that `needed_classes` looks into
 
 cdef uint64_t COMMON = byte_class(c"a") | byte_class(c"z") | byte_class(c" ")
+# The classes of the ASCII bytes from one on, for each power of two of them.
+cdef uint64_t[ASCII_BITS + 1][LAST_ASCII + 1] SPANS
+
+
+cdef int list_spans() except -1:
+    for power in range(ASCII_BITS + 1):
+        for first in range(LAST_ASCII + 2 - (1 << power)):
+            SPANS[power][first] = (
+                SPANS[power - 1][first] | SPANS[power - 1][first + (1 << power - 1)] if power else byte_class(first)
+            )
+    return 0
+
+
+list_spans()
+
+
+cdef uint64_t classes_between(int first, int last) noexcept nogil:
+    """The byte classes of the code points in a range."""
+    cdef int last_ascii = min(last, <int>LAST_ASCII), power = 0, byte
+    cdef uint64_t found = 0
+    if first <= last_ascii:
+        while first + (2 << power) <= last_ascii + 1:
+            power += 1
+        found = SPANS[power][first] | SPANS[power][last_ascii + 1 - (1 << power)]
+    if first <= LAST_ASCII + 1 and last == LAST_CHAR:
+        return found | classes_of_kinds(WIDE)
+    if first > last or last <= LAST_ASCII or (first >= FIRST_SURROGATE and last <= LAST_SURROGATE):
+        return found
+    for byte in range(FIRST_LEAD, LAST_LEAD + 1):
+        if first <= read_lead(byte).last and read_lead(byte).first <= last:
+            found |= byte_class(byte)
+    return found
 
 
 cdef uint64_t classes_of_chars(Expressions store, int node) noexcept nogil:
     """The byte classes whose every code point is in a set."""
-    cdef int count = range_count(store, node), at = 0, byte
+    cdef int count = range_count(store, node), after = 0, i
     cdef uint64_t missing = BROKEN
-    cdef Lead lead
-    for byte in range(LAST_LEAD + 1):  # Code points rise with their first byte.
-        if LAST_ASCII < byte < FIRST_LEAD or missing & byte_class(byte):
-            continue
-        lead = read_lead(byte) if byte >= FIRST_LEAD else Lead(first=byte, last=byte, base=0, need=0)
-        while at < count and range_of(store, node, at).last < lead.last:
-            at += 1
-        if at == count or range_of(store, node, at).first > lead.first:
-            missing |= byte_class(byte)
-    return ~missing
+    for i in range(min(count, <int>MOST_RANGES)):
+        missing |= classes_between(after, range_of(store, node, i).first - 1)
+        after = range_of(store, node, i).last + 1
+    return ~(missing | classes_between(after, LAST_CHAR))
 
 
 cdef uint64_t classes_of(Expressions store, int node) noexcept nogil:
@@ -72,7 +101,7 @@ cdef uint64_t needed_classes(Expressions store, int node, int depth) noexcept no
 
 cdef Run negated(Expressions store, int node) noexcept nogil:
     """A run whose every text is a text of the node: it is too short for what is negated, or lacks what that needs."""
-    cdef Run run = open_run(~<uint64_t>BROKEN, UNBOUNDED, 0), part
+    cdef Run run = Run(~<uint64_t>BROKEN, UNBOUNDED, 0), part
     cdef uint64_t needed
     cdef int i
     if op_of(store, node) == BOTH:
@@ -81,11 +110,9 @@ cdef Run negated(Expressions store, int node) noexcept nogil:
             run.classes, run.length = run.classes & part.classes, min(run.length, part.length)
         return run
     if op_of(store, node) != NEGATE or store.facts[body_of(store, node)].opaque:
-        return open_run(0, 0, 0)
+        return Run(0, 0, 0)
     needed = needed_classes(store, body_of(store, node), NEED_DEPTH) & ~COMMON
-    if needed & byte_class(c">"):  # Most markers end with it, so most free texts share one slice.
-        run.classes &= ~byte_class(c">")
-    elif needed:
+    if needed:
         run.classes &= ~(<uint64_t>1 << lowest_bit(needed))
     else:
         run.length = max(store.facts[body_of(store, node)].shortest - 1, 0)
@@ -97,24 +124,23 @@ cdef inline int worth(Run run) noexcept nogil:
 
 
 cdef Run leading(Expressions store, int node) noexcept nogil:
-    cdef Run best = open_run(0, 0, 0), run
+    cdef Run best = Run(0, 0, 0), run
     cdef int op = op_of(store, node), i
     if store.facts[node].opaque:
         return negated(store, node)
     if op == CHARS and store.facts[node].room < LEAST_ROOM:
         return best
     if op == REPEAT or op == CHARS:
-        run = open_run(0, most_of(store, node) if op == REPEAT else 1, to_end=store.facts[node].shortest)
+        run = Run(0, most_of(store, node) if op == REPEAT else 1, to_end=store.facts[node].shortest)
         node = body_of(store, node) if op == REPEAT else node
         run.classes = classes_of(store, node)
-        run.closed = run.alone = op_of(store, node) == CHARS
         return run
     if op == SEQUENCE:
         return leading_in_sequence(store, node)
     for i in range(min(member_count(store, node), <int>MOST_MEMBERS) if op == EITHER else 0):
         run = leading(store, member_of(store, node, i))
         if worth(run) > worth(best):
-            best = open_run(run.classes, run.length, run.to_end)
+            best = run
     return best
 
 
@@ -127,31 +153,5 @@ cdef Run leading_in_sequence(Expressions store, int node) noexcept nogil:
         if later.classes & byte_class(c"z") and worth(later) > worth(run):
             run, rest = later, other_factors(store, rest)
     if not worth(run):
-        return open_run(0, 0, 0)
-    return open_run(run.classes, run.length, capped(<int64_t>run.to_end + store.facts[rest].shortest))
-
-
-cdef int may_start_within(const Facts* facts, uint64_t classes) noexcept nogil:
-    """Whether a derived node can start with a code point of these classes, or with one beyond ASCII."""
-    cdef int i, code
-    for i in range(facts.move_count):
-        if facts.moves[i].last > LAST_ASCII:
-            return True
-        for code in range(facts.moves[i].first, facts.moves[i].last + 1):
-            if classes & byte_class(code):
-                return True
-    return False
-
-
-cdef int find_run(Expressions store, int node, Run* run) except -1 nogil:
-    cdef const Facts* tail
-    cdef Run head
-    run[0] = leading(store, node)
-    if op_of(store, node) != SEQUENCE or not run.classes & byte_class(c"z"):
-        return 0
-    head = leading(store, head_of(store, node))
-    if head.closed and head.classes == run.classes:
-        tail = derive(store, tail_of(store, node))
-        if not may_start_within(tail, run.classes):
-            run.closed, run.tail = True, tail.shortest
-    return 0
+        return Run(0, 0, 0)
+    return Run(run.classes, run.length, capped(<int64_t>run.to_end + store.facts[rest].shortest))

@@ -35,10 +35,13 @@ cdef struct Need:
 
 
 cdef struct Table:
+    TableKey key
     Part inside  # the tokens that end within the lexeme
     Exit* exits
     int exit_count  # -1 if the exits are not known
     size_t work  # of building it, had nothing been built before
+    const Node* remainders  # the exit that is a trie of its own, or NULL. Tables share it...
+    size_t remainder_work  # ...and so the work of building it
     # Of a sorted table, whose `inside` keeps only the tokens after which the lexeme is inexhaustible:
     Part exhaustible  # after these, few enough texts remain that a rule could forbid them all
     Part ended  # these end with the closing quote

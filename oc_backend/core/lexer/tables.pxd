@@ -2,6 +2,7 @@ cimport cython
 from libcpp.mutex cimport mutex
 from libcpp.unordered_set cimport unordered_set
 
+from oc_backend.core.lexer.bill cimport Bill
 from oc_backend.core.lexer.building cimport TableBuilder
 from oc_backend.core.lexer.lexemes cimport Lexicon
 from oc_backend.core.lexer.outcomes cimport Outcomes, OutcomesKey
@@ -10,6 +11,9 @@ from oc_backend.core.tokens.trie cimport Node, Tokens
 from oc_backend.support.bytesets cimport ByteSet
 from oc_backend.support.locks cimport SharedMemo
 
+cdef enum:
+    RECENT_TABLES = 4096
+
 
 @cython.final
 cdef class Tables:
@@ -17,6 +21,7 @@ cdef class Tables:
     cdef readonly Lexicon lexicon
     cdef readonly Tokens tokens
     cdef SharedMemo tables
+    cdef void* recent[RECENT_TABLES]  # some of the same, by a hash of their keys; read and written atomically
     cdef SharedMemo known_outcomes
     cdef mutex building
     cdef TableBuilder builder
@@ -28,7 +33,7 @@ cdef class Tables:
     cdef size_t own_bytes
     cdef size_t program_bytes
 
-    cdef Table* get(self, TableKey key, mutex* held) except NULL nogil
+    cdef Table* get(self, TableKey key, mutex* held, Bill* bill) except NULL nogil
     cdef const Outcomes* outcomes(self, OutcomesKey key, mutex* held) except NULL nogil
     cdef Node* without(self, const Node* node, const ByteSet* barred, mutex* held) except NULL nogil
     cdef const ByteSet* share_follow(self, const ByteSet* follow) except NULL

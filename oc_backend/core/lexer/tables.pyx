@@ -6,13 +6,15 @@ a table that exists never waits for a build.
 
 cimport cython
 from cpython.pystate cimport PyThreadState
+from libc.stdint cimport uint64_t
+from libc.string cimport memcmp
 
-from oc_backend.core.lexer.building cimport INEXHAUSTIBLE_BITS, INEXHAUSTIBLE_CHARS, CopyKey
-from oc_backend.core.lexer.lexemes cimport transitions_of
+from oc_backend.core.lexer.bill cimport add_to_bill
+from oc_backend.core.lexer.building cimport CopyKey
+from oc_backend.core.lexer.effort cimport INEXHAUSTIBLE_BITS
 from oc_backend.core.lexer.outcomes cimport sort_by_outcome
-from oc_backend.core.tokens.slices cimport Slice
 from oc_backend.support.bytesets cimport fill_bytes
-from oc_backend.support.integers cimport UNBOUNDED
+from oc_backend.support.integers cimport UNBOUNDED, mix
 from oc_backend.support.interner cimport interner_bytes
 from oc_backend.support.locks cimport (
     ACQUIRE, RELAXED, RELEASE, acquire, assert_held, atomic_load, atomic_store, is_held, load_size, recall, release_gil,
@@ -39,13 +41,14 @@ cdef PyThreadState* begin_building(Tables self, mutex* held) except? NULL nogil:
 
 
 cdef int end_building(Tables self, mutex* held, PyThreadState* thread) except -1 nogil:
-    store_size(&self.own_bytes, self.builder.arena.nbytes + 2 * interner_bytes(&self.tables.keys), RELAXED)
+    cdef size_t size = self.builder.arena.nbytes + self.builder.heads.nbytes + 2 * interner_bytes(&self.tables.keys)
+    store_size(&self.own_bytes, size, RELAXED)
     self.building.unlock()
     retake_gil(thread)
     return acquire(held)
 
 
-cdef Table* stored(Tables self, TableKey key, const Table* measured, mutex* held) except NULL nogil:
+cdef Table* stored(Tables self, TableKey key, const Table* measured, mutex* held, Bill* bill) except NULL nogil:
     """The table with exactly this key. A new one is cut from `measured` if that is given, and else built."""
     cdef Table* table = <Table*>recall(&self.tables, &key, sizeof(key))
     cdef Table* spaced = NULL
@@ -54,62 +57,73 @@ cdef Table* stored(Tables self, TableKey key, const Table* measured, mutex* held
     if table:
         return table
     if not measured and self.builder.shares_space(&key, &spaced_key):
-        spaced = without_most(self, spaced_key, held)
+        spaced_key.state = self.lexicon.clamp(spaced_key.state, self.tokens.height + 1)
+        spaced = stored(self, spaced_key, NULL, held, bill)
     thread = begin_building(self, held)
     try:
         table = <Table*>recall(&self.tables, &key, sizeof(key))
         if not table:
-            table = self.builder.shorten(measured, key.most) if measured else self.builder.build(&key, spaced)
+            if measured:
+                table = self.builder.shorten(measured, &key)
+            else:
+                table = self.builder.build(&key, spaced, bill.allowance)
+                bill.allowance -= self.builder.effort.work
             remember(&self.tables, &key, sizeof(key), table)
         return table
     finally:
         end_building(self, held, thread)
 
 
-cdef Table* without_most(Tables self, TableKey key, mutex* held) except NULL nogil:
+cdef Table* billed(Tables self, TableKey key, const Table* measured, mutex* held, Bill* bill) except NULL nogil:
+    """As `stored`, but most lookups take no lock, and touch no memory but the table's."""
+    cdef uint64_t bounds = <uint64_t>(key.least + key.free_need + key.sorts) << 32 | key.most
+    cdef uint64_t code = mix(<uint64_t>key.state + 31 * <uint64_t>key.node, <uint64_t>key.follow + bounds)
+    cdef void** slot = &self.recent[code % RECENT_TABLES]
+    cdef Table* table = <Table*>atomic_load(slot, ACQUIRE)
+    if not table or memcmp(&table.key, &key, sizeof(key)):
+        table = stored(self, key, measured, held, bill)
+        atomic_store(slot, table, RELEASE)
+    add_to_bill(bill, table)
+    return table
+
+
+cdef Table* without_most(Tables self, TableKey key, mutex* held, Bill* bill) except NULL nogil:
     cdef int beyond = self.tokens.height + 1  # more code points than any token has
     cdef TableKey long_key = key
     cdef Table* table
     if key.least > beyond and not key.sorts:
         long_key.least = beyond
-        table = stored(self, long_key, NULL, held)
+        table = billed(self, long_key, NULL, held, bill)
         if table.endless:
             return table
     if not key.least and not key.sorts:
         key.state = self.lexicon.clamp(key.state, beyond)
-    return stored(self, key, NULL, held)
+    return billed(self, key, NULL, held, bill)
 
 
-cdef Table* with_most(Tables self, TableKey key, mutex* held) except NULL nogil:
+cdef Table* with_most(Tables self, TableKey key, mutex* held, Bill* bill) except NULL nogil:
     """Find out from a measured table, which has no upper bound, whether any token notices this one."""
     cdef int beyond = self.tokens.height + 1
     cdef TableKey measuring = key
     cdef Table* measured
-    cdef const Slice* slice_ = self.builder.slice_for(&key)
-    if slice_ and slice_.longest == UNBOUNDED:
-        if key.most < beyond + INEXHAUSTIBLE_CHARS:
-            return stored(self, key, NULL, held)
-        if transitions_of(self.lexicon, key.state).run.alone:
-            key.most = UNBOUNDED
-            return without_most(self, key, held)
     measuring.most, measuring.free_need, measuring.sorts = UNBOUNDED, bucket_for(key.most), False
     if key.least > beyond and not key.sorts:
         measuring.least = beyond
-        measured = stored(self, measuring, NULL, held)
+        measured = billed(self, measuring, NULL, held, bill)
         if measured.endless and key.most >= measured.longest_need:
             return measured
         measuring.least = key.least
     if key.most < measuring.free_need:
-        return stored(self, key, NULL, held)
-    measured = stored(self, measuring, NULL, held)
+        return billed(self, key, NULL, held, bill)
+    measured = billed(self, measuring, NULL, held, bill)
     if key.sorts:  # A tighter bound only calls more tokens exhaustible, which is safe.
         key.most = min(key.most, measured.longest_need + INEXHAUSTIBLE_BITS)
     elif key.most >= measured.longest_need:
         return measured
     elif key.most >= max(measured.free_need, measured.exit_need):
         measuring.most = key.most
-        return stored(self, measuring, measured, held)
-    return stored(self, key, NULL, held)
+        return billed(self, measuring, measured, held, bill)
+    return billed(self, key, NULL, held, bill)
 
 
 @cython.final
@@ -126,17 +140,21 @@ cdef class Tables:
         self.any_follow = self.share_follow(&anything)
         all_tables.add(self)
 
-    cdef Table* get(self, TableKey key, mutex* held) except NULL nogil:
-        """A table that gives the mask for this key. The caller's lock, and the GIL, are let go during a build."""
+    cdef Table* get(self, TableKey key, mutex* held, Bill* bill) except NULL nogil:
+        """A table that gives the mask for this key. It goes on the bill, with those that it takes to find it.
+
+        The caller's lock, and the GIL, are let go during a build.
+        """
         cdef bint usual = (
             key.node == self.tokens.root and key.follow == self.any_follow and not key.least and key.most == UNBOUNDED
             and not key.stays_open and not key.sorts and not key.longest
         )
         cdef Table* table = <Table*>atomic_load(&key.state.usual_table, ACQUIRE) if usual else NULL
         if table:
+            add_to_bill(bill, table)
             return table
         assert_held(held)
-        table = without_most(self, key, held) if key.most == UNBOUNDED else with_most(self, key, held)
+        table = without_most(self, key, held, bill) if key.most == UNBOUNDED else with_most(self, key, held, bill)
         if usual:
             atomic_store(&key.state.usual_table, table, RELEASE)
         return table
@@ -179,7 +197,7 @@ cdef class Tables:
     cdef size_t size(self) noexcept nogil:
         return (
             load_size(&self.own_bytes, RELAXED) + load_size(&self.program_bytes, RELAXED)
-            + load_size(&self.lexicon.nbytes, RELAXED) + load_size(&self.builder.slices.nbytes, RELAXED)
+            + load_size(&self.lexicon.nbytes, RELAXED)
         )
 
     @property
@@ -195,8 +213,7 @@ cdef bint is_in_use(Tables self) noexcept:
             return True
     return (
         is_held(&self.building) or is_held(&self.tables.lock) or is_held(&self.lexicon.lock)
-        or is_held(&self.builder.copies.lock) or is_held(&self.builder.slices.cutting)
-        or is_held(&self.builder.slices.slices.lock) or is_held(&self.known_outcomes.lock)
+        or is_held(&self.builder.copies.lock) or is_held(&self.known_outcomes.lock)
     )
 
 

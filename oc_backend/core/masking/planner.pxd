@@ -2,8 +2,8 @@ cimport cython
 from libc.stdint cimport uint32_t
 from libcpp.vector cimport vector
 
+from oc_backend.core.lexer.bill cimport Bill
 from oc_backend.core.machines.threads cimport Thread
-from oc_backend.core.masking.bill cimport Bill
 from oc_backend.core.masking.plan cimport Plan
 from oc_backend.core.masking.reader cimport Reader
 from oc_backend.core.masking.recipes cimport Recipe

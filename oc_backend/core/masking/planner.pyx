@@ -8,9 +8,9 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memset
 from libcpp.algorithm cimport sort, unique
 
+from oc_backend.core.lexer.bill cimport add_to_bill, open_bill, settle_bill
 from oc_backend.core.machines.threads cimport Thread, begin_thread
 from oc_backend.core.masking.avoiding cimport NOTHING_KNOWN, THESE_ARE_DEAD, find_dead_tokens
-from oc_backend.core.masking.bill cimport clear_bill
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.plan cimport allows_nothing, clear_plan
 from oc_backend.core.masking.reader cimport ANY_ROLE, begin_step, is_at_risk, restore, save, spend, terminal_of, unwind
@@ -94,6 +94,7 @@ cdef int add_governed(
     """Add the tokens below a node that a governed thread can read. It is the `owner`, or one that this leads to."""
     cdef const Terminal* terminal = terminal_of(self.reader, thread.start)
     cdef const Listing* found
+    cdef Recipe* recipe
     cdef Part tokens
     cdef size_t i
     clear_listing(&self.listing)
@@ -112,7 +113,8 @@ cdef int add_governed(
         self.plan.parts.push_back(Part(found.row.data(), 1, True))
         self.has_own_part = True
     for i in range(found.ends.size()):  # These recipes have no openings, so the listing stays as it is.
-        add_recipe(self, total, owner, self.reader.program.recipes.get_exit(thread.start, found.ends[i], caution))
+        recipe = self.reader.program.recipes.get_exit(thread.start, found.ends[i], caution, &self.bill)
+        add_recipe(self, total, owner, recipe)
     return 0
 
 
@@ -130,12 +132,13 @@ cdef int add_opening(Planner self, Recipe* total, const Thread* owner, const Ope
 
 
 cdef int add_recipe(Planner self, Recipe* total, const Thread* owner, Recipe* recipe) except -1 nogil:
+    cdef size_t work = recipe.work if recipe.partial else recipe.work // SHARING
     cdef int i
     self.recipes.push_back(recipe)
-    spend(self.reader, recipe.work if recipe.partial else recipe.work // SHARING)
-    if self.reader.threads.size() - self.reader.first > 1:  # One recipe alone was charged as it was made.
-        for i in range(recipe.table_count):
-            self.reader.program.recipes.charge(&self.bill, recipe.tables[i])
+    spend(self.reader, work)
+    if self.reader.machine.most_work <= self.reader.program.recipes.most_table_work:  # see `pay_for_tables`
+        self.bill.allowance -= min(self.bill.allowance, work)
+    total.table_work += recipe.table_work
     for i in range(recipe.part_count):
         self.plan.parts.push_back(recipe.parts[i])
     total.accepts |= recipe.accepts
@@ -149,6 +152,23 @@ cdef int add_recipe(Planner self, Recipe* total, const Thread* owner, Recipe* re
     for i in range(recipe.opening_count):
         add_opening(self, total, owner, &recipe.openings[i])
     return 0
+
+
+cdef int pay_for_tables(Planner self, size_t at_most) except -1 nogil:
+    """Hold the mask's tables to `table_work`. What they leave of it is all that the rest of the mask may take."""
+    cdef size_t most = self.reader.program.recipes.most_table_work
+    cdef size_t free = most - min(most, self.reader.machine.most_work)
+    cdef Recipe* recipe
+    cdef int i
+    if at_most <= free:
+        return 0
+    for recipe in self.recipes:
+        for i in range(recipe.table_count):
+            add_to_bill(&self.bill, recipe.tables[i])
+    settle_bill(&self.bill)
+    if self.bill.work > most:
+        self.reader.machine.refuse("table_work")
+    return spend(self.reader, self.bill.work - min(self.bill.work, free))
 
 
 cdef int gather(Planner self, Recipe* total) except -1 nogil:
@@ -165,7 +185,7 @@ cdef int gather(Planner self, Recipe* total) except -1 nogil:
     self.unfinished.clear()
     self.suspects.clear()
     self.doubted.clear()
-    clear_bill(&self.bill)
+    open_bill(&self.bill, self.reader.program.recipes.most_table_work)
     for at in range(self.reader.first, self.reader.threads.size()):
         thread = &self.reader.threads[at]
         terminal = terminal_of(self.reader, thread.start)
@@ -173,7 +193,8 @@ cdef int gather(Planner self, Recipe* total) except -1 nogil:
         if terminal.is_governed:
             add_governed(self, total, thread, thread, self.tokens.root, caution)
         else:
-            add_recipe(self, total, thread, self.reader.program.recipes.get(thread, caution))
+            add_recipe(self, total, thread, self.reader.program.recipes.get(thread, caution, &self.bill))
+    pay_for_tables(self, self.bill.work + total.table_work)
     if parts.size() > FEW_PARTS:  # Many threads mostly have the same ones.
         sort(parts.begin(), parts.end(), is_part_before)
         parts.erase(unique(parts.begin(), parts.end(), is_same_part), parts.end())

@@ -3,11 +3,11 @@ from libc.stdint cimport uint16_t, uint32_t, uint8_t
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
+from oc_backend.core.lexer.bill cimport Bill
 from oc_backend.core.lexer.table cimport Table
 from oc_backend.core.lexer.tables cimport Tables
 from oc_backend.core.machines.machine cimport Machine
 from oc_backend.core.machines.threads cimport Thread
-from oc_backend.core.masking.bill cimport Bill
 from oc_backend.core.network.network cimport Network
 from oc_backend.core.tokens.parts cimport Part
 from oc_backend.core.tokens.trie cimport Node
@@ -41,7 +41,8 @@ cdef struct Recipe:
     Part* suspects  # the structure allows these, and a rule may not
     Part at_risk  # ...and these too, which stay within the thread's own listed string
     Opening* openings
-    const Table** tables  # all that it was made from
+    const Table** tables  # all that it was made from, but for the thread's own
+    size_t table_work  # theirs, or more
     int table_count
     int work  # of making it, less that of its tables
     int part_count
@@ -78,9 +79,12 @@ cdef class Recipes:
     cdef Interner walk_keys  # sets of threads whose recipes are partial...
     cdef vector[Walked] walks  # ...and what the reader found for them
     cdef size_t most_table_work
+    # Buffers that the recipe in the making borrows.
+    cdef vector[Part] spare_parts
+    cdef vector[uint32_t] spare_ids
+    cdef vector[const Table*] spare_tables
 
-    cdef Recipe* get(self, const Thread* thread, Caution caution) except NULL nogil
-    cdef Recipe* get_exit(self, int start, const Node* node, Caution caution) except NULL nogil
+    cdef Recipe* get(self, const Thread* thread, Caution caution, Bill* bill) except NULL nogil
+    cdef Recipe* get_exit(self, int start, const Node* node, Caution caution, Bill* bill) except NULL nogil
     cdef int list_shares(self, const Thread* thread, bint at_risk, vector[Share]* shares) except -1 nogil
-    cdef int charge(self, Bill* bill, const Table* table) except -1 nogil
     cdef size_t nbytes(self) noexcept nogil

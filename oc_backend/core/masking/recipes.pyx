@@ -14,12 +14,12 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
+from oc_backend.core.lexer.bill cimport open_bill, settle_bill
 from oc_backend.core.lexer.lexemes cimport AT_CHAR, BEFORE_QUOTE
 from oc_backend.core.lexer.table cimport TableKey
 from oc_backend.core.machines.threads cimport (
     barred_bytes, begin_thread, is_out_of_tokens, is_whole, may_come, position_after, step_quote, step_suffixes,
 )
-from oc_backend.core.masking.bill cimport add_to_bill, clear_bill
 from oc_backend.core.network.network cimport (
     BEFORE_RULED, DICTATED, PATTERN, QUOTE, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS, Terminal,
 )
@@ -37,12 +37,12 @@ cdef enum:
     UNTRACKED_VISITS = 32  # Most recipes have fewer, and need not look out for visiting a place twice.
     MOST_WORK = 100_000  # A very ambiguous grammar needs more; the reader, which merges readings, then does better.
     MOST_EXIT_WORK = 800_000  # likewise, of the tables that exits lead to
-    # Each set of an object's `patternProperties` that a key can match takes a table, so those are allowed more.
-    KEY_ALLOWANCE = 20
+    MANY_KEY_CLASSES = 128  # Each set of `patternProperties` that a key can match takes a table, so these get more.
     VISIT_WORK = 20
     LOOKUP_WORK = 10
     NODE_WORK = 4
     FEW_CHILDREN = 2
+    FEW_IDS = 256  # A larger buffer is not worth keeping.
 
 
 cdef struct RecipeKey:
@@ -73,7 +73,6 @@ cdef cppclass Making:
     Interner visited
     vector[Share]* shares  # NULL unless they are asked for
     Bill bill
-    Bill key_bill  # for undeclared keys
     size_t exit_work
     size_t literal_work  # on words and substrings, which the reader would do no better
     int visits
@@ -134,7 +133,7 @@ cdef inline int follow_thread(
 
 
 cdef Table* table_for(
-    Recipes self, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
+    Recipes self, const Terminal* terminal, const Thread* thread, Node* node, Caution caution, Bill* bill
 ) except NULL nogil:
     cdef bint sorts = not is_doubtful(terminal, caution) and (
         caution.at_risk or (terminal.roles & UNDECLARED_KEY and not may_assume_new(terminal, caution))
@@ -143,21 +142,16 @@ cdef Table* table_for(
         thread.state, node, terminal.table_follow, least=thread.low, most=thread.high, free_need=0,
         stays_open=caution.end_refused, sorts=sorts != 0, longest=terminal.roles & LONGEST != 0,
     )
-    return self.tables.get(key, self.lock)
+    return self.tables.get(key, self.lock, bill)
 
 
-cdef int charge_table(
+cdef inline void weigh_table(
     Recipes self, Making* making, const Terminal* terminal, const Node* node, const Table* table
-) except -1 nogil:
-    if terminal.roles & UNDECLARED_KEY:
-        if not add_to_bill(&making.key_bill, table, KEY_ALLOWANCE * self.most_table_work):
-            self.machine.refuse("table_work")
-        return 0
-    if node != self.tables.tokens.root:
-        making.exit_work += table.work
+) noexcept nogil:
+    if node != self.tables.tokens.root and not terminal.roles & UNDECLARED_KEY:
+        making.exit_work += table.work + table.remainder_work
     if table.exit_count < 0 or making.exit_work > MOST_EXIT_WORK:
         making.recipe.partial = True
-    return self.charge(&making.bill, table)
 
 
 cdef int add_table(
@@ -167,7 +161,7 @@ cdef int add_table(
     cdef bint assumes_new = may_assume_new(terminal, caution)
     cdef Caution after = caution
     cdef int position, i
-    charge_table(self, making, terminal, node, table)
+    weigh_table(self, making, terminal, node, table)
     making.work += LOOKUP_WORK
     add_share(making, thread, node, &table.inside, caution)
     add(making, &table.inside, not is_doubtful(terminal, caution))
@@ -306,6 +300,7 @@ cdef int walk_position(
     cdef bint at_root = node == self.tables.tokens.root
     cdef const Terminal* terminal
     cdef Thread thread
+    cdef const Table* table
     cdef Node* below
     cdef Caution own
     making.visits += 1
@@ -329,7 +324,8 @@ cdef int walk_position(
             if barred and share_bytes(&terminal.starts, barred):
                 below = self.tables.without(node, barred, self.lock)
             if terminal.kind == PATTERN and (making.shares or not terminal.is_governed):
-                add_table(self, making, terminal, &thread, below, table_for(self, terminal, &thread, below, own), own)
+                table = table_for(self, terminal, &thread, below, own, &making.bill)
+                add_table(self, making, terminal, &thread, below, table, own)
             elif not terminal.is_governed:
                 walk_literally(self, making, terminal, &thread, below, own)
             elif own.memory_moved:
@@ -347,15 +343,20 @@ cdef Part* keep_parts(Recipes self, vector[Part]* parts, vector[uint32_t]* ids, 
     return <Part*>keep(&self.arena, parts.data(), parts.size() * sizeof(Part)) if count[0] else NULL
 
 
-cdef int begin_making(Making* making) except -1 nogil:
+cdef inline void trade_buffers(Recipes self, Making* making) noexcept nogil:
+    making.parts.swap(self.spare_parts)
+    making.ids.swap(self.spare_ids)
+    making.bill.tables.swap(self.spare_tables)
+
+
+cdef void begin_making(Recipes self, Making* making, vector[Share]* shares, size_t allowance) noexcept nogil:
     memset(&making.recipe, 0, sizeof(Recipe))
     making.visits = making.work = making.exit_work = making.literal_work = 0
-    making.own_string = -1
-    clear_bill(&making.key_bill)
-    clear_bill(&making.bill)
-    making.bill.tables.reserve(16)
-    making.parts.reserve(16)
-    return 0
+    making.own_string, making.shares = -1, shares
+    trade_buffers(self, making)
+    making.parts.clear()
+    making.ids.clear()
+    open_bill(&making.bill, allowance)
 
 
 cdef int walk_thread(
@@ -365,13 +366,11 @@ cdef int walk_thread(
     cdef Node* root = self.tables.tokens.root
     cdef const ByteSet* barred
     cdef int position
-    begin_making(making)
     if table:
         add_table(self, making, terminal, thread, root, table, caution)
     elif terminal.kind in (WORDS, SUBSTRING, QUOTE):
         if terminal.quoted and terminal.action != KEY and not is_whole(terminal, thread):
             making.own_string = thread.start
-        making.ids.reserve(32)
         walk_literally(self, making, terminal, thread, root, caution)
     if is_whole(terminal, thread):
         position = follow_thread(self, making, terminal, thread)
@@ -382,18 +381,21 @@ cdef int walk_thread(
 
 
 cdef inline const Table* root_table(
-    Recipes self, const Terminal* terminal, const Thread* thread, Caution caution
+    Recipes self, const Terminal* terminal, const Thread* thread, Caution caution, Bill* bill
 ) except? NULL nogil:
     if terminal.kind != PATTERN or is_out_of_tokens(terminal, thread):
         return NULL
-    return table_for(self, terminal, thread, self.tables.tokens.root, caution)
+    return table_for(self, terminal, thread, self.tables.tokens.root, caution, bill)
 
 
-cdef Recipe* keep_recipe(Recipes self, Making* making, RecipeKey* key) except NULL nogil:
+cdef Recipe* keep_recipe(Recipes self, Making* making, RecipeKey* key, Bill* bill) except NULL nogil:
     """If another guide has made it meanwhile, the two are alike."""
     cdef Recipe* recipe = &making.recipe
     cdef vector[uint32_t]* ids = &making.at_risk_ids
     cdef int number
+    if making.visits > UNTRACKED_VISITS:
+        settle_bill(&making.bill)
+    bill.allowance, recipe.table_work = making.bill.allowance, making.bill.work
     recipe.parts = keep_parts(self, &making.parts, &making.ids, &recipe.part_count)
     recipe.suspects = keep_parts(self, &making.suspects, &making.suspect_ids, &recipe.suspect_count)
     if not ids.empty():
@@ -407,28 +409,39 @@ cdef Recipe* keep_recipe(Recipes self, Making* making, RecipeKey* key) except NU
     self.recipes.resize(count_of(&self.keys) + 1)
     number = intern(&self.keys, <int*>key, sizeof(RecipeKey) // sizeof(int))
     self.recipes[number] = recipe
+    if making.ids.capacity() <= FEW_IDS and making.visits <= UNTRACKED_VISITS:
+        trade_buffers(self, making)
     return recipe
 
 
-cdef Recipe* make(Recipes self, const Terminal* terminal, const Thread* thread, RecipeKey* key) except NULL nogil:
+cdef Recipe* make(
+    Recipes self, const Terminal* terminal, const Thread* thread, RecipeKey* key, Bill* bill
+) except NULL nogil:
     cdef Making making
-    making.shares = NULL
+    begin_making(self, &making, NULL, bill.allowance)
     walk_thread(self, &making, terminal, thread, <const Table*>key.origin, key.caution)
-    return keep_recipe(self, &making, key)
+    return keep_recipe(self, &making, key, bill)
 
 
-cdef Recipe* make_exit(Recipes self, RecipeKey* key) except NULL nogil:
+cdef Recipe* make_exit(Recipes self, RecipeKey* key, Bill* bill) except NULL nogil:
     cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[key.start].terminal]
     cdef Node* node = <Node*>key.origin
     cdef Thread thread = begin_thread(terminal, key.start)
     cdef ByteSet onward = first_bytes(node)
     cdef Caution caution = caution_after(terminal, key.caution, False)
     cdef Making making
-    making.shares = NULL
-    begin_making(&making)
+    begin_making(self, &making, NULL, bill.allowance)
     caution.string_ended = node != self.tables.tokens.root
     walk_position(self, &making, follow_thread(self, &making, terminal, &thread), node, &onward, NULL, caution)
-    return keep_recipe(self, &making, key)
+    return keep_recipe(self, &making, key, bill)
+
+
+cdef int count_undeclared_keys(Network network) noexcept:
+    cdef int count = 0
+    cdef size_t i
+    for i in range(network.terminals.size()):
+        count += network.terminals[i].roles & UNDECLARED_KEY != 0
+    return count
 
 
 @cython.final
@@ -436,23 +449,25 @@ cdef class Recipes:
     def __cinit__(self, Machine machine):
         self.machine, self.network, self.tables = machine, machine.network, machine.network.tables
         self.most_table_work = self.tables.lexicon.limits.table_work
+        if count_undeclared_keys(self.network) >= MANY_KEY_CLASSES:
+            self.most_table_work += self.most_table_work // 2
 
-    cdef Recipe* get(self, const Thread* thread, Caution caution) except NULL nogil:
-        """The thread is not in a governed terminal."""
+    cdef Recipe* get(self, const Thread* thread, Caution caution, Bill* bill) except NULL nogil:
+        """The thread is not in a governed terminal. Its own table goes on the bill, whose allowance all builds use."""
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
         cdef RecipeKey key = RecipeKey(NULL, thread.start, thread.low, thread.high, thread.depth, caution)
         cdef int number
         assert_held(self.lock)
         if terminal.kind == PATTERN:
-            key.origin, key.low, key.high, key.depth = root_table(self, terminal, thread, caution), 0, 0, 0
+            key.origin, key.low, key.high, key.depth = root_table(self, terminal, thread, caution, bill), 0, 0, 0
         number = find(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
-        return self.recipes[number] if number >= 0 else make(self, terminal, thread, &key)
+        return self.recipes[number] if number >= 0 else make(self, terminal, thread, &key, bill)
 
-    cdef Recipe* get_exit(self, int start, const Node* node, Caution caution) except NULL nogil:
+    cdef Recipe* get_exit(self, int start, const Node* node, Caution caution, Bill* bill) except NULL nogil:
         """The tokens below the node, once a governed terminal has ended there."""
         cdef RecipeKey key = RecipeKey(node, start, 0, 0, 0, caution)
         cdef int number = find(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
-        return self.recipes[number] if number >= 0 else make_exit(self, &key)
+        return self.recipes[number] if number >= 0 else make_exit(self, &key, bill)
 
     cdef int list_shares(self, const Thread* thread, bint at_risk, vector[Share]* shares) except -1 nogil:
         """Add what the structure allows the thread, by where it leads. It assumes nothing of side memory."""
@@ -461,14 +476,15 @@ cdef class Recipes:
             at_risk, repeats=True, end_refused=False, in_doubt=True, string_ended=True, key_ended=True,
             memory_moved=True,
         )
+        cdef const Table* table
         cdef Making making
         if terminal.kind == DICTATED:
             return 0
-        making.shares = shares
-        return walk_thread(self, &making, terminal, thread, root_table(self, terminal, thread, caution), caution)
-
-    cdef int charge(self, Bill* bill, const Table* table) except -1 nogil:
-        return 0 if add_to_bill(bill, table, self.most_table_work) else self.machine.refuse("table_work")
+        begin_making(self, &making, shares, self.most_table_work)
+        table = root_table(self, terminal, thread, caution, &making.bill)
+        walk_thread(self, &making, terminal, thread, table, caution)
+        settle_bill(&making.bill)
+        return self.machine.refuse("table_work") if making.bill.work > self.most_table_work else 0
 
     cdef size_t nbytes(self) noexcept nogil:
         return (

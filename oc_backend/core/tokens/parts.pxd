@@ -11,6 +11,7 @@ cdef struct Part:
     bint dense
 
 
+cdef uint32_t* new_row(Arena* arena, int words) except NULL nogil
 cdef int pack(Arena* arena, const uint32_t* ids, size_t count, int words, Part* part) except -1 nogil
 cdef int unpack(const Part* part, int words, vector[uint32_t]* ids) except -1 nogil
 cdef void add_part(uint32_t* row, const Part* part, int words) noexcept nogil

@@ -1,5 +1,6 @@
 """Sets of tokens, and their union into a mask row."""
 
+from libc.stdint cimport uintptr_t
 from libc.string cimport memcpy, memset
 
 from oc_backend.support.arena cimport allocate, keep
@@ -10,6 +11,13 @@ cdef extern from *:
 
 cdef enum:
     WORDS_PER_ID = 8  # setting one listed bit costs about as much as merging this many words of a row
+    CACHE_LINE = 64
+
+
+cdef uint32_t* new_row(Arena* arena, int words) except NULL nogil:
+    """An empty row, which starts a cache line."""
+    cdef char* block = <char*>allocate(arena, words * sizeof(uint32_t) + CACHE_LINE)
+    return <uint32_t*>(block + (-<uintptr_t>block) % CACHE_LINE)
 
 
 cdef int pack(Arena* arena, const uint32_t* ids, size_t count, int words, Part* part) except -1 nogil:
@@ -17,7 +25,7 @@ cdef int pack(Arena* arena, const uint32_t* ids, size_t count, int words, Part* 
     cdef size_t i
     part.count, part.dense = count, count * WORDS_PER_ID > <size_t>words
     if part.dense:
-        part.data = row = <uint32_t*>allocate(arena, words * sizeof(uint32_t))
+        part.data = row = new_row(arena, words)
         for i in range(count):
             set_bit(row, ids[i])
     elif count:

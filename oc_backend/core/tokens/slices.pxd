@@ -1,42 +1,39 @@
 cimport cython
-from libc.stdint cimport uint16_t, uint32_t, uint64_t, uint8_t
-from libcpp.mutex cimport mutex
+from libc.stdint cimport uint32_t
 from libcpp.vector cimport vector
 
-from oc_backend.core.tokens.trie cimport Node, Tokens, byte_class
+from oc_backend.core.tokens.trie cimport Node
 from oc_backend.support.arena cimport Arena
-from oc_backend.support.locks cimport SharedMemo
+
+cdef enum:
+    GROUPS = 4
 
 
-cdef struct SliceKey:
-    const Node* node  # the trie's root, or one of its children
-    uint64_t classes
-    int longest  # Tokens of more code points count as mixed.
-    # Where the run stands, which rules out some of the tokens that leave it:
-    uint16_t quoted  # in a JSON string
-    uint16_t only_ascii  # nothing but ASCII can come next
+cdef struct Group:
+    # The words of a slice that have the same kinds of letters.
+    int kinds
+    const uint32_t* ids  # the shortest first
+    const int* ends  # for each length up to the slice's `longest`, how many have at most so many letters
+    const uint32_t* row  # the same ids as bits; NULL if they are few
 
 
 cdef struct Slice:
-    uint64_t classes
-    int longest
-    uint32_t* row  # the tokens made of those classes alone
-    Node* mixed  # the trie of the tokens that start in the classes and leave them; NULL if there are too many
+    # The tokens below a node of the trie that go on with a letter. Those that have only letters left are its *words*.
+    Group groups[GROUPS]
+    int longest  # letters in a word
+    Node* others  # stands in for the node, with only those that are no words; NULL if there are none
 
 
 @cython.final
 cdef class Slices:
-    cdef Tokens tokens
-    cdef uint64_t wide_classes  # those of the bytes beyond ASCII
-    cdef SharedMemo slices
-    cdef mutex cutting
-    cdef Arena arena  # owns the slices and the rows
-    cdef vector[uint32_t*] rows  # for each count of code points; see `shorter`
-    cdef size_t nbytes  # atomic
-
-    cdef Slice* get(self, SliceKey key) except? NULL nogil
-    cdef const uint32_t* shorter(self, int most) except NULL nogil
+    cdef vector[Slice] each  # one for each of `Tokens.large`
+    # Of the whole vocabulary:
+    cdef Group plain  # the tokens of letters and signs alone
+    cdef int longest_plain
+    cdef Node* others  # the trie of the rest
+    cdef Node* quotable  # the same, less those with a control character that no quote comes before
+    cdef Arena arena
 
 
-cdef inline bint is_covered(const Slice* slice_, uint8_t first_byte) noexcept nogil:
-    return (byte_class(first_byte) & slice_.classes) != 0
+cdef inline const Slice* slice_at(Slices slices, const Node* node) noexcept nogil:
+    return &slices.each[node.large - 1]

@@ -31,9 +31,11 @@ cdef struct Node:
     uint16_t count  # children
     uint16_t depth  # bytes from the root
     uint16_t height  # bytes in the longest path below
+    uint16_t large  # its place in `Tokens.large`, from 1; 0 if it has none
 
 
 cdef uint64_t byte_class(uint8_t byte) noexcept nogil
+cdef uint64_t classes_of_kinds(int kinds) noexcept nogil
 cdef Node* copy_without(Arena* arena, const Node* node, const ByteSet* barred) except NULL nogil
 
 
@@ -45,13 +47,13 @@ cdef class Tokens:
     cdef const uint8_t* data
     cdef vector[size_t] starts  # of each token in `text`, and then its end
     cdef vector[uint8_t] traits
-    cdef vector[uint64_t] classes  # of each entry of the root, less its first byte
-    cdef vector[uint16_t] chars  # how many code points each token starts
     cdef int size
     cdef int words  # in a row
     cdef int height  # bytes in the longest token
     cdef Arena arena  # owns the vocabulary's trie, which never changes
     cdef Node* root
+    cdef vector[Node*] large  # the nodes near the root that have many tokens below them
+    cdef object slices  # theirs, which the first tables make
     cdef vector[vector[uint32_t]] before_quote  # for each byte, the tokens in which a quote follows it
     cdef ByteSet quoted  # the bytes for which there are any
     cdef dict spellings  # of the special tokens, once a grammar has asked for one
