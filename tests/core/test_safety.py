@@ -82,3 +82,23 @@ def test_a_fork_during_a_mask():
     finally:
         stop.set()
         thread.join()
+
+
+def test_an_array_is_checked_anew_at_each_call(compiler):
+    guide, bitmask = compiler.regex("a").guide(), oc.allocate_bitmask(4, compiler.vocabulary.size)
+    guide.fill_bitmask(bitmask, 0)
+    guide.fill_bitmask(bitmask[::2], 1)
+    guide.fill_bitmask(bitmask, 3)
+    assert [row.tolist() == bitmask[0].tolist() for row in bitmask] == [True, False, True, True]
+    for row in (-1, 4):
+        with pytest.raises(IndexError):
+            guide.fill_bitmask(bitmask, row)
+    for other in (bitmask.view("float32"), bitmask.view(">i4")):
+        with pytest.raises(TypeError, match="int32"):
+            guide.fill_bitmask(other, 0)
+    for other in (bitmask.reshape(2, -1), bitmask[0], bitmask.copy(order="F")):
+        with pytest.raises(ValueError, match=r"shape|contiguous"):
+            guide.fill_bitmask(other, 0)
+    bitmask.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        guide.fill_bitmask(bitmask, 0)

@@ -2,10 +2,12 @@
 
 cimport cython
 from cpython.buffer cimport PyBuffer_Release
+from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.number cimport PyNumber_Index
 from libc.stdint cimport uint32_t
 from libcpp.vector cimport vector
 
+from oc_backend.core.api.arrays cimport Arrays, learn_arrays, plain_row
 from oc_backend.core.api.rows cimport open_rows, row_at
 from oc_backend.core.masking.plan cimport write_plan
 from oc_backend.core.masking.probing cimport explain, forced_bytes
@@ -13,18 +15,22 @@ from oc_backend.core.masking.program cimport Program
 from oc_backend.core.masking.reader cimport Reader
 from oc_backend.core.tokens.trie cimport Tokens, is_text
 
+import sys
+
 from oc_backend.errors import ConstraintError
 from oc_backend.core.masking.refusal import Refusal
 
 cdef object MOST_BUDGET = 1 << 60
 cdef size_t LEAST_GROWTH = 16 << 20  # of the tables, before a guide replays its tokens to leave them
+cdef Arrays arrays
 
 
 cdef int checked_id(token, int size) except -1:
-    token = PyNumber_Index(token)
-    if not 0 <= token < size:
+    cdef int overflow
+    cdef long number = PyLong_AsLongAndOverflow(token, &overflow)
+    if not 0 <= number < size:
         raise ValueError(f"there is no token {token}: ids run from 0 to {size - 1}")
-    return token
+    return number
 
 
 cdef int attach(Guide self, Output output) except -1:
@@ -47,6 +53,14 @@ cdef int fill(Guide self, uint32_t* row) except -1:
         self.fail(error)
         write_plan(self.output.make_plan(), row, self.words)
     return 0
+
+
+cdef int claim_and_fill(Guide self, uint32_t* row) except -1:
+    self.enter()
+    try:
+        return fill(self, row)
+    finally:
+        self.busy = False
 
 
 def start(load, stop_ids):
@@ -106,18 +120,21 @@ cdef class Guide:
             self.fail(error)
             return False
 
+    @cython.binding(False)  # A built-in method is quicker to call.
     def fill_bitmask(self, bitmask, Py_ssize_t row=0):
         """Write the mask of allowed tokens into one row of an int32 array or CPU tensor."""
+        cdef uint32_t* plain = plain_row(&arrays, bitmask, row, self.words)
         cdef Py_buffer view
+        if plain:
+            claim_and_fill(self, plain)
+            return
         open_rows(bitmask, self.words, &view)
         try:
             if not 0 <= row < view.shape[0]:
                 raise IndexError(f"there is no row {row} in a bitmask of {view.shape[0]}")
-            self.enter()
-            try:
-                fill(self, row_at(&view, row))
-            finally:
-                self.busy = False
+            if not arrays.array_type:
+                learn_arrays(&arrays, sys.modules.get("numpy"), bitmask, &view)
+            claim_and_fill(self, row_at(&view, row))
         finally:
             PyBuffer_Release(&view)
 
@@ -129,6 +146,7 @@ cdef class Guide:
         self.fill_bitmask(row)
         return np.flatnonzero(np.unpackbits(row.astype("<i4").view(np.uint8), bitorder="little"))
 
+    @cython.binding(False)
     def advance(self, token):
         """Commit the token and return True, or return False and change nothing."""
         cdef int number = self.token_id(token)

@@ -30,6 +30,21 @@ from oc_backend.grammar.terminals cimport SPELLS_TOKENS
 from oc_backend.support.bytesets cimport add_bytes, fill_bytes, has_byte
 from oc_backend.support.locks cimport assert_held
 
+cdef enum:
+    MOST_HISTORIES = 16
+    MOST_HISTORY_BYTES = 1 << 20
+
+
+cdef cppclass History:
+    vector[Thread] threads
+    vector[SavePoint] saved
+    vector[Cursor] cursors
+
+
+# The empty buffers of readers that are gone, which spare new ones growing into fresh pages. The GIL guards them.
+cdef vector[History] histories
+histories.reserve(MOST_HISTORIES)
+
 
 cdef bint is_before(const Thread& left, const Thread& right) noexcept nogil:
     # By start first, so that threads which only step on stay in order.
@@ -180,12 +195,31 @@ cdef bint has_token(const Terminal* terminal, int token) noexcept nogil:
     return binary_search(terminal.tokens.data, terminal.tokens.data + terminal.tokens.count, <unsigned>token)
 
 
+cdef void trade_history(Reader self, History* history) noexcept:
+    self.threads.swap(history.threads)
+    self.saved.swap(history.saved)
+    self.cursors.swap(history.cursors)
+
+
 @cython.final
 cdef class Reader:
     def __cinit__(self, Program program not None):
         self.program, self.network, self.machine = program, program.network, program.machine
         self.memory = Memory(program.given) if program.given is not None else None
+        if not histories.empty():
+            trade_history(self, &histories.back())
+            histories.pop_back()
         self.threads.push_back(Thread(NULL, program.origin, 0, 0, 0))
+
+    def __dealloc__(self):
+        if histories.size() < MOST_HISTORIES and (
+            sizeof(Thread) * self.threads.capacity() + sizeof(Cursor) * self.saved.capacity() <= MOST_HISTORY_BYTES
+        ):
+            self.threads.clear()
+            self.saved.clear()
+            self.cursors.clear()
+            histories.resize(histories.size() + 1)
+            trade_history(self, &histories.back())
 
     cdef Reader copy(self):
         cdef Reader twin = Reader(self.program)
