@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from oc_backend.compiling import sources
 from oc_backend.compiling.cache import Cache
 from oc_backend.compiling.constraint import Constraint
 from oc_backend.compiling.generations import Generations
+from oc_backend.compiling.primer import prime
 from oc_backend.compiling.sources import Lowered, Source, as_text
-from oc_backend.errors import LimitError, MalformedError
-from oc_backend.frontends import json_schema
+from oc_backend.errors import MalformedError
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan.plans import NeedsImports
 from oc_backend.frontends.json_schema.read.settings import split_settings
@@ -21,8 +20,6 @@ from oc_backend.limits import Limits
 from oc_backend.vocabulary import Vocabulary
 
 _DEFAULT_LIMITS = Limits()
-_PRIMER_SCHEMA = {"properties": {"a": {"type": "integer"}}}
-_PRIMER_TEXT = '{"a": 12, "b": ["c", 1.5], "d": {}}'
 
 
 class _Entry:
@@ -64,8 +61,7 @@ class Compiler:
         self._isolate = isolate
         self._cache = Cache(self.limits.cache_bytes)
         self._generations = Generations(vocabulary, self.limits)
-        with suppress(LimitError):
-            self._generations.prime(json_schema.lower(_PRIMER_SCHEMA, self.limits, self._options), _PRIMER_TEXT)
+        prime(self._generations.current().tables, self.limits, self._options)
 
     def json_schema(self, schema: Any, extensions: Any = None, imports: Any = None, **options: Any) -> Constraint:
         """From a dict, a bool, JSON text or a Pydantic type. An "x-oc" object at its root wins over the arguments."""
