@@ -2,10 +2,8 @@
 
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
-
-
 from bisect import bisect_left
+from concurrent.futures import ThreadPoolExecutor
 
 import hostile
 import large
