@@ -15,14 +15,14 @@ CASES = [(50_000, "chars"), (50_000, "words"), (5_000_000, "chars"), (5_000_000,
 QUOTES, QUOTE_WORDS = 10, 30
 
 
-def _words(size: int) -> list[str]:
+def words_of(size: int) -> list[str]:
     """Words of the vocabulary, as frequent as Zipf's law has them, that come to about this many bytes."""
     words = [token.decode() for token in tokens.text_tokens() if token[:1] == b" " and token[1:].isalpha()][:30_000]
     drawn = random.Random(0).choices(words, [1 / rank for rank in range(1, len(words) + 1)], k=size // 3)
     return [f" {word}" for word in "".join(drawn)[:size].split()]
 
 
-def _llguidance(size: int, bitmask: object) -> peers.Compile:
+def roomy_llguidance(size: int, bitmask: object) -> peers.Compile:
     """With its limits raised, as it refuses these texts by default."""
     from llguidance import LLMatcher, LLParserLimits
 
@@ -40,11 +40,11 @@ def _llguidance(size: int, bitmask: object) -> peers.Compile:
 
 def _measure(name: str, size: int, unit: str) -> tuple[float, float]:
     """Milliseconds to the first mask, and microseconds a step over quotes that each start afresh."""
-    words, rng = _words(size), random.Random(1)
+    words, rng = words_of(size), random.Random(1)
     grammar = f"start: %regex {json.dumps({f'substring_{unit}': ''.join(words)})}"
     starts = [rng.randrange(len(words) - QUOTE_WORDS) for _ in range(QUOTES)]
     quotes = [tokens.encoding().encode_ordinary("".join(words[at : at + QUOTE_WORDS])) for at in starts]
-    compile_ = (peers.ours if name == "oc" else _llguidance)(tokens.LLAMA, oc.allocate_bitmask(1, tokens.LLAMA))
+    compile_ = (peers.ours if name == "oc" else roomy_llguidance)(tokens.LLAMA, oc.allocate_bitmask(1, tokens.LLAMA))
     started = perf_counter()
     start = compile_("grammar", grammar)
     start()[0]()
