@@ -11,6 +11,30 @@ DATES = ["2026-12-31", "2027-01-01", "2027-01-10", "2027-10-01"]
 IMPORTS = {"p": ["a", "ab", 1, 10, "zz"], "q": ["b", "a", 0, 1, DATES[1]], "doc": ["xab", 'a"', 7]}
 
 
+def record(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def under(schema, **rules):
+    return {**schema, "x-oc": rules}
+
+
+def wander(guide, vocabulary, rng, likes=b"", to_the_edge=False):
+    """The text of a random walk that likes some bytes. `to_the_edge` always takes the digit nearest to the first."""
+    text = b""
+    while not guide.is_accepting():
+        allowed = {vocabulary.tokens[token]: token for token in guide.allowed_tokens().tolist()}
+        assert guide.error is None, (text, guide.error)
+        liked = [each for each in allowed if each in likes] if rng.random() < 0.8 else []
+        if to_the_edge:
+            digits = sorted(filter(bytes.isdigit, allowed), reverse=likes == b"9")
+            liked = digits[:1] or [each for each in allowed if each == b"."]
+        choice = rng.choice(liked or [each for each in allowed if not each.isspace()])
+        assert guide.advance(allowed[choice])
+        text += choice
+    return text
+
+
 def among(value, others):
     return any(type(value) is type(other) and value == other for other in others)
 
