@@ -36,7 +36,7 @@ def wander(guide, vocabulary, rng, likes=b"", to_the_edge=False):
 
 
 def among(value, others):
-    return any(type(value) is type(other) and value == other for other in others)
+    return any(isinstance(value, bool) == isinstance(other, bool) and value == other for other in others)
 
 
 def obeys(schema, value, data=IMPORTS):

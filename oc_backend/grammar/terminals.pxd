@@ -26,9 +26,10 @@ cpdef enum Role:  # bits that say what a terminal's text is to the rest of the c
     EXHAUSTIBLE_KEY = 64  # any other undeclared key
     LONGEST = 128  # a UTF-8 pattern that may not end before a byte on which its expression could go on
     BY_WORD = 256  # distinct words, none empty, that each read as a terminal of their own, as those of a KEY do
-    JUDGED = 512  # its checks may refuse it even where no value is at risk
+    JUDGED = 512  # its checks may refuse it, where an array has few values left
     LEADS_TO_RULE = 1024  # the colon, comma or bracket before a value whose every byte a rule judges
     ONE_SPELLING = 2048  # no two of its texts have one value
+    BEFORE_NEW = 4096  # leads to a value that must be new to its pool
 
 
 cdef class Lexeme:

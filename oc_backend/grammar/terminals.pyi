@@ -32,6 +32,7 @@ class Role(IntEnum):
     JUDGED = 512
     LEADS_TO_RULE = 1024
     ONE_SPELLING = 2048
+    BEFORE_NEW = 4096
 
 @disjoint_base
 class Lexeme: ...

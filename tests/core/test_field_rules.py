@@ -142,9 +142,9 @@ def test_a_reference_is_spelled_as_its_value_allows(compiler):
     check_texts(compiler.json_schema(anything), ['{"a":[1,{}],"b":[1,{}]}', '{"a":null,"b":null}'], ['{"a":null,"b":1}'])
 
 
-def test_a_defining_key_comes_first_in_any_order(compiler):
+def test_a_reference_waits_for_its_definition_in_any_order(compiler):
     constraint = compiler.json_schema({**record(a=ID, b=REFERENCE, c=INTEGER), "required": []}, property_order="any")
-    check_texts(constraint, ['{"a":"x","c":1,"b":"x"}', '{"c":1,"a":"x"}'], dead=['{"b'])
+    check_texts(constraint, ['{"a":"x","b":"x","c":1}', '{"c":1,"a":"x"}'], dead=['{"b'])
 
 
 def test_one_of_goes_by_what_a_validator_sees(compiler):

@@ -18,6 +18,10 @@ from oc_backend.core.drafting.outline cimport (
     length_of, top,
 )
 from oc_backend.core.drafting.structure cimport guess_follower
+from oc_backend.core.machines.threads cimport Thread
+from oc_backend.core.masking.reader cimport terminal_of
+from oc_backend.core.network.network cimport QUOTE, Terminal
+from oc_backend.core.tokens.suffixes cimport TEXT_END, end_of_symbol, first_suffix_from, symbol_at
 from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, drop_byte, fill_bytes, has_byte, next_byte
 
 cdef enum:
@@ -29,6 +33,9 @@ cdef enum:
     SENTENCE_WORDS = 4
 
 cdef float TRUSTED_COPY = 0.6
+# That a quote goes on, after a word and after a sentence. These suit quotes of a sentence or two, and are not measured.
+cdef float QUOTE_GOES_ON = 0.95
+cdef float QUOTE_TAKES_SENTENCE = 0.35
 
 
 cdef struct Option:
@@ -229,6 +236,28 @@ cdef Option only_way_on(Guess guess) noexcept nogil:
     return NO_OPTION if only_byte(&onward) == NO_BYTE else Option(only_byte(&onward), guess.odds.only_way_on)
 
 
+cdef Option quoting_option(Guess guess) noexcept nogil:
+    """Inside a quote, the byte that most of the passages which are still open go on with."""
+    cdef const Thread* thread = &guess.reader.threads[guess.reader.first]
+    cdef const Terminal* terminal = terminal_of(guess.reader, thread.start)
+    cdef uint8_t last = guess.history.text.back()
+    cdef int symbol, first
+    cdef float share
+    if terminal.kind != QUOTE or not thread.depth:
+        return NO_OPTION
+    symbol = symbol_at(terminal.suffixes, (thread.low + thread.high) // 2, thread.depth)
+    first = first_suffix_from(terminal.suffixes, thread.low, thread.high, thread.depth, symbol)
+    share = end_of_symbol(terminal.suffixes, first, thread.high, thread.depth) - first
+    share /= thread.high - thread.low
+    if symbol == TEXT_END:
+        return Option(END, share) if may_end(guess) else NO_OPTION
+    if not may_end(guess) or is_in_word(<uint8_t>symbol):
+        return Option(<uint8_t>symbol, share)
+    if last in b".!?":
+        return Option(END, 1 - QUOTE_TAKES_SENTENCE)
+    return Option(<uint8_t>symbol, share * QUOTE_GOES_ON)
+
+
 cdef Option likeliest_option(Guess guess) noexcept nogil:
     cdef Option best = copying_option(guess), ending
     if not best.odds and is_in_string(guess):
@@ -276,6 +305,9 @@ cdef int guess_text(Guess guess) except -1 nogil:
         return guess.say(forced, 1)
     if guess.outline.phase == IN_SCALAR and may_end(guess) and not is_digit(guess.history.text.back()):
         return guess_follower(guess, 1)
+    best = quoting_option(guess) if guess.reader is not None else NO_OPTION
+    if best.odds > TRUSTED_COPY:
+        return guess.say(c'"' if best.byte == END else <uint8_t>best.byte, best.odds)
     best = likeliest_option(guess)
     if not guess.match.source or best.odds < TRUSTED_COPY:  # The request's own text comes before any idiom.
         idiom = idiom_option(guess)

@@ -8,8 +8,8 @@ from libc.stdint cimport int64_t, uint32_t, uint8_t
 from libc.string cimport memcmp
 
 from oc_backend.core.endings.symbols cimport (
-    CUT_AFTER, CUT_BEFORE, MOST_SYMBOLS, NO_ENDING, OPENS_FREE_KEY, OPENS_RULED, OPENS_TERMINAL, VALUE_BITS,
-    WHOLE_TOKEN,
+    CUT_AFTER, CUT_BEFORE, MOST_SYMBOLS, NO_ENDING, OPENS_FREE_KEY, OPENS_NEW, OPENS_RULED, OPENS_TERMINAL,
+    VALUE_BITS, WHOLE_TOKEN,
 )
 from oc_backend.core.lexer.lexemes cimport (
     AFTER_QUOTE, AT_CHAR, BEFORE_QUOTE, Transitions, count_down, shortest_rest, target_of, transitions_of,
@@ -21,7 +21,7 @@ from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, Suffixes, symbol_at
 from oc_backend.core.tokens.trie cimport Node, child_of
 from oc_backend.core.tokens.utf8 cimport FIRST_LEAD, LAST_ASCII, LAST_LEAD, is_continuation
 from oc_backend.core.tokens.words cimport Span
-from oc_backend.grammar.terminals cimport ENDLESS_KEY, JUDGED
+from oc_backend.grammar.terminals cimport BEFORE_NEW, ENDLESS_KEY, JUDGED
 from oc_backend.support.bytesets cimport add_byte, fill_bytes, has_byte
 from oc_backend.support.integers cimport UNBOUNDED
 
@@ -59,6 +59,8 @@ cdef int flags_for(Lexicon lexicon, const Terminal* terminal) except -1 nogil:
         inside = target_of(transitions_of(lexicon, terminal.state), c'"')
         if transitions_of(lexicon, inside).loop_bits >= BROAD_BITS and inside.options[0].nullable:
             return OPENS_FREE_KEY
+    if terminal.roles & BEFORE_NEW:
+        return OPENS_RULED | OPENS_NEW
     return OPENS_RULED if terminal.own_check >= 0 or terminal.roles & (BEFORE_RULED | JUDGED) else 0
 
 

@@ -10,6 +10,7 @@ cdef enum:
     # The structure alone cannot vouch for what follows these:
     OPENS_RULED = 1 << 28  # a value under a stateful rule
     OPENS_FREE_KEY = 1 << 29  # an undeclared key, which a character or two make new if it is not
+    OPENS_NEW = 1 << 30  # a value that must be new to its pool, though another reading would take an old one
 
 cdef enum:
     NO_ENDING = 1 << 29  # as a length or a weight: none is known. A few of these can be added without overflow.

@@ -75,7 +75,7 @@ cdef inline bint is_long_enough(const Terminal* terminal, const Thread* thread) 
 cdef inline int step_quote(Lexicon lexicon, const Terminal* terminal, Thread* thread, uint8_t byte) except -1 nogil:
     # The first of a thread's suffixes always reaches a match, so a quote can be finished by following that one.
     cdef const Suffixes* suffixes = terminal.suffixes
-    cdef int phase = thread.state.phase
+    cdef int phase = thread.state.phase, symbol = byte | (STARTS_CHUNK if phase == AT_CHAR else 0)
     thread.state = target_of(transitions_of(lexicon, thread.state), byte)
     if not thread.state or phase == BEFORE_QUOTE:
         return thread.state != NULL
@@ -84,7 +84,9 @@ cdef inline int step_quote(Lexicon lexicon, const Terminal* terminal, Thread* th
             return False
         thread.low = thread.high = thread.depth = 0
         return True
-    if not step_suffixes(suffixes, thread, byte | (STARTS_CHUNK if phase == AT_CHAR else 0)):
+    if symbol_at(suffixes, thread.low, thread.depth) == symbol == symbol_at(suffixes, thread.high - 1, thread.depth):
+        thread.depth += 1
+    elif not step_suffixes(suffixes, thread, symbol):
         return False
     while thread.low < thread.high and suffixes.reaches[suffixes.starts[thread.low]] < thread.depth:
         thread.low += 1

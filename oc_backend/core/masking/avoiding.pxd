@@ -10,4 +10,5 @@ cdef enum:  # what is known of the tokens that stay within a value at risk
     THESE_ARE_DEAD  # ...and the rest are live
 
 
+cdef int judge_listed(Reader reader, bint* is_live) except -1 nogil
 cdef int find_dead_tokens(Reader reader, const Thread* thread, bint has_begun, vector[uint32_t]* found) except -1 nogil

@@ -7,7 +7,7 @@ one byte at the first that is refused, and takes the ending from there. The call
 from libc.stdint cimport int64_t, uint8_t
 
 from oc_backend.core.endings.symbols cimport (
-    MOST_SYMBOLS, NO_ENDING, OPENS_FREE_KEY, OPENS_RULED, OPENS_TERMINAL, VALUE_BITS, WHOLE_TOKEN,
+    MOST_SYMBOLS, NO_ENDING, OPENS_FREE_KEY, OPENS_NEW, OPENS_RULED, OPENS_TERMINAL, VALUE_BITS, WHOLE_TOKEN,
 )
 from oc_backend.core.machines.threads cimport Thread, barred_bytes, is_whole
 from oc_backend.core.masking.lookahead cimport is_live
@@ -134,6 +134,8 @@ cdef int follow(Reader reader, Endings endings, vector[int]* ending, vector[int]
             text.push_back(symbol)
             return symbol != NO_BYTE and read_symbol(reader, symbol)
         text.push_back(symbol)
+        if symbol & OPENS_NEW:
+            reader.memory.cursor.wants_new = True
         fill_bytes(&barred, False)
     return not ending.empty()
 

@@ -9,6 +9,7 @@ from libc.stdint cimport uint32_t, uint64_t, uint8_t
 from libcpp.vector cimport vector
 
 from oc_backend.core.machines.threads cimport Thread, may_come
+from oc_backend.core.masking.avoiding cimport judge_listed
 from oc_backend.core.masking.reader cimport ANY_ROLE, BYTE_WORK, drop_saves, restore, save, spend, terminal_of, unwind
 from oc_backend.core.network.network cimport Terminal
 from oc_backend.core.network.objects cimport ObjectLayout
@@ -127,10 +128,12 @@ cdef int find_way_out(Reader reader) except -1 nogil:
     cdef size_t base = reader.saved.size()
     cdef vector[Choices] path
     cdef uint64_t place = place_of(reader)
-    cdef bint in_number
+    cdef bint in_number, may_finish
     cdef int byte
     if place and (holds(&reader.live, place) or holds(&reader.dead, place)):
         return holds(&reader.live, place)
+    if judge_listed(reader, &may_finish):
+        return may_finish
     path.reserve(8)
     go_deeper(reader, &path, place)
     while not path.empty():
@@ -150,6 +153,10 @@ cdef int find_way_out(Reader reader) except -1 nogil:
             return found_way_out(reader, &path, base)
         if not in_number:
             path[path.size() - 1].needs_spaces = False
+        if byte == c'"' and judge_listed(reader, &may_finish):
+            if may_finish:
+                return found_way_out(reader, &path, base)
+            continue
         if byte == c'"':
             choose_required_keys(reader)
         place = place_of(reader)

@@ -36,6 +36,7 @@ cdef struct Level:
     uint8_t has_value  # its current member has ended
     uint8_t remembers  # its current member
     uint8_t within  # it is part of a remembered value
+    uint8_t is_scarce  # it or an array around it may have no value left for its next item
 
 
 cdef struct Capture:
@@ -71,6 +72,7 @@ cdef struct Cursor:
     int spelling_size
     int branch_count
     uint8_t phase
+    uint8_t wants_new  # an ending is being sought whose next definition must make its pool grow
     uint8_t blurred  # a remembered number is so small that its leading digits say nothing
 
 

@@ -182,6 +182,7 @@ cdef int open_bracket(Memory self, bint is_object, int roles) except -1 nogil:
         contents=0, key=outer.key, parent=self.levels.size() - 1, offset=self.text.size(), values=cursor.values,
         capture=-1, outer_capture=outer.capture, risk=outer.risk, outer_risk=outer.risk, is_object=is_object,
         wants_key=is_object, has_value=False, remembers=roles & REMEMBERS != 0, within=is_remembered(&outer),
+        is_scarce=outer.is_scarce,
     )
     cursor.values += 1
     if roles & BEFORE_RULED:

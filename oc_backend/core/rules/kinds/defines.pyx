@@ -19,13 +19,17 @@ cdef class Defines(Rule):
     cdef int pool
     cdef bint must_be_new
     cdef bint must_be_old
+    cdef bint stays_out  # the pool's references do not accept all of this reading's values
     cdef bint allows_point_zero
 
     def __cinit__(self, check, Network network, Memory given, bound):
         self.pool, self.allows_point_zero = check.pool, check.allows_point_zero
         self.must_be_new, self.must_be_old = check.must_be == "new", check.must_be == "old"
+        self.stays_out = check.must_be == "outside"
 
     cdef int allows_end(self, Memory memory) except -1 nogil:
+        if memory.cursor.wants_new and (self.must_be_old or self.stays_out):
+            return False
         if not self.must_be_new and not self.must_be_old:
             return True
         return holds(&memory.facts, defined_fact(memory, root_of(&memory.pools, self.pool))) == self.must_be_old
@@ -34,6 +38,9 @@ cdef class Defines(Rule):
         cdef int root = root_of(&memory.pools, self.pool)
         cdef Capture value
         cdef const uint8_t* spellings
+        if self.stays_out:
+            return 0
+        memory.cursor.wants_new = False
         memory.spell_value(&value)
         spellings = memory.spellings.data()
         add_text(&memory.pools, root, spellings + value.begin, value.written_end - value.begin)
@@ -45,7 +52,7 @@ cdef class Defines(Rule):
         return learn(&memory.facts, defined_fact(memory, root))
 
     cdef int add_forbidden(self, Memory memory, vector[Span]* texts) except -1 nogil:
-        return not self.must_be_new and not self.must_be_old
+        return not (self.must_be_new or self.must_be_old or memory.cursor.wants_new)
 
 
 cdef inline uint64_t defined_fact(Memory memory, int root) noexcept nogil:

@@ -11,7 +11,7 @@ from libcpp.vector cimport vector
 from oc_backend.core.machines.threads cimport Thread, begin_thread, is_whole
 from oc_backend.core.network.network cimport DICTATED, Network, Terminal
 from oc_backend.core.rules.facts cimport USED_VALUE, fact, holds, learn
-from oc_backend.core.rules.memory cimport Memory, add_spellings, fingerprint_of
+from oc_backend.core.rules.memory cimport Level, Memory, add_spellings, fingerprint_of
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.rules.texts cimport find_next_bytes, step_text
 from oc_backend.core.tokens.hashing cimport hash_string
@@ -72,13 +72,17 @@ cdef class Supply:
         if network.terminals[terminal].kind == DICTATED:
             self.dictator = RefersTo(network.checks[network.terminals[terminal].own_check], network, None, None)
 
-    cdef int has_unused(self, Memory memory) except -1 nogil:
-        """A search that starts somewhere else each time, so that it seldom has to pass many used ones."""
+    cdef int find_unused(self, Memory memory, uint64_t* value) except -1 nogil:
+        """Put into `value` the fingerprint of an unused one, other than the one that is there, and tell if it could.
+
+        The search starts somewhere else each time, so that it seldom has to pass many used ones.
+        """
         cdef const Terminal* terminal = &self.network.terminals[self.terminal]
         cdef vector[Thread] first
         cdef vector[Fork] path
         cdef vector[uint8_t] text
         cdef Fork fork
+        cdef uint64_t found
         cdef int byte
         if terminal.kind == DICTATED:
             self.dictator.dictate(memory, 0, &first)
@@ -98,10 +102,11 @@ cdef class Supply:
                 continue
             text.resize(path.size() - 1)
             text.push_back(byte)
-            if is_whole(terminal, &fork.thread) and not holds(
-                &memory.facts, used_fact(memory.cursor.top.offset, self.key, fingerprint_of(text.data(), text.size()))
-            ):
-                return True
+            if is_whole(terminal, &fork.thread):
+                found = fingerprint_of(text.data(), text.size())
+                if found != value[0] and not holds(&memory.facts, used_fact(memory.cursor.top.offset, self.key, found)):
+                    value[0] = found
+                    return True
             find_next_bytes(self.network.tables.lexicon, self.dictator, memory, terminal, &fork.thread, &fork.untried)
             path.push_back(fork)
         return False
@@ -125,15 +130,34 @@ cdef class ValueLeft(Rule):
 
     cdef list owned
     cdef vector[void*] supplies  # the same, for use without the GIL
+    cdef bint has_rivals  # other kinds of item have other values
 
     def __cinit__(self, check, Network network, Memory given, bound):
         self.owned = [Supply(network, key, terminal) for key, terminal in check.supplies]
+        self.has_rivals = any([
+            each.rule == check.rule and each.where == check.where and each.supplies != check.supplies
+            for each in network.checks
+        ])
         for supply in self.owned:
             self.supplies.push_back(<void*>supply)
 
-    cdef int allows_end(self, Memory memory) except -1 nogil:
+    cdef int find_unused(self, Memory memory, uint64_t* value) except -1 nogil:
         cdef size_t i
         for i in range(self.supplies.size()):
-            if (<Supply>self.supplies[i]).has_unused(memory):
+            if (<Supply>self.supplies[i]).find_unused(memory, value):
                 return True
         return False
+
+    cdef int allows_end(self, Memory memory) except -1 nogil:
+        cdef uint64_t value = 0
+        return self.find_unused(memory, &value)
+
+    cdef int observe(self, Memory memory) except -1 nogil:
+        """While two values are left, the item after this one can come, and masks need not ask."""
+        cdef uint64_t value = 0
+        cdef Level* array = &memory.cursor.top
+        array.is_scarce = (
+            self.has_rivals or memory.levels[array.parent].is_scarce
+            or not (self.find_unused(memory, &value) and self.find_unused(memory, &value))
+        )
+        return 0

@@ -67,7 +67,8 @@ def _way(drawing: Drawing, part: RuledPlan, compared: bool, order: int) -> Way:
         takes_zero = allows_point_zero(solver, [part.node, *references])
         checks.append(Check("defines", where, pool=pool, must_be=must_be, allows_point_zero=takes_zero))
         has_only_strings = not (plan.texts or plan.numbers or plan.arrays or plan.objects)
-        roles |= _FORBIDS if must_be else Role.REMEMBERS if is_counted or not has_only_strings else 0
+        roles |= Role.REMEMBERS if is_counted or not has_only_strings else 0
+        roles |= {"new": _FORBIDS | Role.BEFORE_NEW, "old": _FORBIDS}.get(must_be, 0)
     if part.pool >= 0:
         symbols, roles = [_reference(drawing, part)], roles | Role.LEADS_TO_RULE
     elif order != NO_ORDER:

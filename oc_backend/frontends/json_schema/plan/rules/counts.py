@@ -262,10 +262,9 @@ class _Counts:
             part_in_pool = part
         if any(size != before[at] and at not in joinable for at, size in enumerate(after)):
             return
-        for chosen in product(*(self._joins(part, pool, before[pool], after[pool]) for pool in joinable)):
+        for joins in product(*(self._joins(part, pool, before[pool], after[pool]) for pool in joinable)):
             self.planner.algebra.spend(10)
-            joins = tuple(filter(None, chosen))
-            joining = pools.joining(part, [join.pool for join in joins])
+            joining = pools.joining(part, [join.pool for join in joins if join.must_be != "outside"])
             if joining is part:
                 joining = part_in_pool
             elif joining and part.named("refersTo"):
@@ -274,13 +273,13 @@ class _Counts:
             if joining and self._has_new_value(joining, joins, case, is_whole=joining is part_in_pool):
                 yield joining._replace(joins=joins)
 
-    def _joins(self, part: RuledPlan, number: int, before: int, after: int) -> list[Join | None]:
-        """The ways for the part's value to take a pool from one size to another. None stands for not joining it."""
+    def _joins(self, part: RuledPlan, number: int, before: int, after: int) -> list[Join]:
+        """The ways for the part's value to take a pool from one size to another."""
         pool = self.pools.all[number]
         where = next(rule.where for rule in part.named("defines") if rule.argument == pool.rule.argument)
         if after > before:
             return [Join(number, where, "new" if before else "", after < pool.most)] if after == before + 1 else []
-        found: list[Join | None] = [] if self.pools.is_accepted(part, pool.accepts) else [None]
+        found = [] if self.pools.is_accepted(part, pool.accepts) else [Join(number, where, "outside")]
         if before == pool.most:
             return [*found, Join(number, where)]
         return [*found, Join(number, where, "old")] if before else found
