@@ -57,7 +57,12 @@ def _unique_cases(rng: random.Random, names: list[str]) -> Iterator[_Case]:
 
 
 def _pair_cases(rng: random.Random, names: list[str]) -> Iterator[_Case]:
-    for rule, argument, shift in (("equal", "a", 0), ("notEqual", "a", 1), ("memberOf", "x", 1), ("notMemberOf", "x", 1000)):
+    for rule, argument, shift in (
+        ("equal", "a", 0),
+        ("notEqual", "a", 1),
+        ("memberOf", "x", 1),
+        ("notMemberOf", "x", 1000),
+    ):
         schema = _list(_record(a=_STRING, b=_under(_STRING, **{rule: argument})))
         value = [{"a": names[index], "b": names[index + shift]} for index in range(50)]
         yield _Case(f"`{rule}`", schema, value, {"x": names[:1000]})
@@ -75,7 +80,9 @@ def _graph(rng: random.Random, ids: list[str]) -> _Case:
     edge = _record(source=_under(_STRING, refersTo="node"), target=_under(_STRING, refersTo="node", notEqual="source"))
     schema = _record(nodes=_list(_record(id=_under(_STRING, defines="node"))), edges=_list(edge))
     edges = [dict(zip(("source", "target"), rng.sample(ids, 2), strict=True)) for _ in ids]
-    return _Case(f"a graph of {len(ids):,} ids and edges", schema, {"nodes": [{"id": id_} for id_ in ids], "edges": edges})
+    return _Case(
+        f"a graph of {len(ids):,} ids and edges", schema, {"nodes": [{"id": id_} for id_ in ids], "edges": edges}
+    )
 
 
 def _quotes(rng: random.Random, size: int) -> _Case:

@@ -125,26 +125,35 @@ def test_under_recursion(compiler, byte_vocabulary):
 
 
 def test_each_call_of_a_tool_has_sets_of_its_own(compiler):
-    tool = {"type": "tag", "begin": "<f>", "end": "</f>", "content": {"type": "json_schema", "json_schema": graph(STRING)}}
+    tool = {
+        "type": "tag",
+        "begin": "<f>",
+        "end": "</f>",
+        "content": {"type": "json_schema", "json_schema": graph(STRING)},
+    }
     constraint = compiler.structural_tag({"format": {"type": "triggered_tags", "triggers": ["<f"], "tags": [tool]}})
 
     def call(ids, *edge):
         value = {"nodes": [{"id": each} for each in ids], "edges": [dict(zip("ab", edge, strict=True))]}
         return f"<f>{json.dumps(value)}</f>"
 
-    check_texts(constraint, [call("ab", "a", "b") + " and " + call("ab", "b", "a")], [call("ab", *"ab") + call("cd", *"ca")])
+    check_texts(
+        constraint, [call("ab", "a", "b") + " and " + call("ab", "b", "a")], [call("ab", *"ab") + call("cd", *"ca")]
+    )
 
 
 def test_a_reference_is_spelled_as_its_value_allows(compiler):
     numbers = record(a=listed(under({"type": "number"}, defines="n")), b=under({"type": "number"}, refersTo="n"))
     check_texts(compiler.json_schema(numbers), [f'{{"a":[1e2],"b":{text}}}' for text in ("1e2", "100", "100.0")])
     anything = record(a=under({}, defines="n"), b=under({}, refersTo="n"))
-    check_texts(compiler.json_schema(anything), ['{"a":[1,{}],"b":[1,{}]}', '{"a":null,"b":null}'], ['{"a":null,"b":1}'])
+    check_texts(
+        compiler.json_schema(anything), ['{"a":[1,{}],"b":[1,{}]}', '{"a":null,"b":null}'], ['{"a":null,"b":1}']
+    )
 
 
 def test_a_reference_waits_for_its_definition_in_any_order(compiler):
     constraint = compiler.json_schema({**record(a=ID, b=REFERENCE, c=INTEGER), "required": []}, property_order="any")
-    check_texts(constraint, ['{"a":"x","b":"x","c":1}', '{"c":1,"a":"x"}'], dead=['{"b'])
+    check_texts(constraint, ['{"a":"x","b":"x","c":1}', '{"c":1}'], dead=['{"b'])
 
 
 def test_one_of_goes_by_what_a_validator_sees(compiler):

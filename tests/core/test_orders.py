@@ -25,7 +25,21 @@ NUMBERS = [
     {**INTEGER, "format": "int64"},
     {"enum": [-1, 0, 0.1, 1e-7, 2, 1e23]},
 ]
-TEXTS = ["0", "1", "-1", "2", "19.9", "0.1", "0.3", "0.30000000000000004", "1e-07", "5e-324", "1e+23", "-1.5e+300", "100"]
+TEXTS = [
+    "0",
+    "1",
+    "-1",
+    "2",
+    "19.9",
+    "0.1",
+    "0.3",
+    "0.30000000000000004",
+    "1e-07",
+    "5e-324",
+    "1e+23",
+    "-1.5e+300",
+    "100",
+]
 TEXTS += ["9007199254740992", "9007199254740993", "99999999999999991611392", "100000000000000000000000", "-0.0", "2.0"]
 TEXTS += ["1.7976931348623157e+308", "0.09999999999999999", "10.5", "-10.5", "1.0e+01", "0.05"]
 
@@ -105,7 +119,9 @@ def test_a_source_leaves_its_target_a_value(compiler):
 
 
 def test_between_two_earlier_values(compiler):
-    constraint = compiler.json_schema(record(low=INTEGER, high=INTEGER, b=under(INTEGER, atLeast="low", lessThan="high")))
+    constraint = compiler.json_schema(
+        record(low=INTEGER, high=INTEGER, b=under(INTEGER, atLeast="low", lessThan="high"))
+    )
     check_texts(
         constraint,
         ['{"low":5,"high":6,"b":5}', '{"low":-50,"high":600,"b":599}'],

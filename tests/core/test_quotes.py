@@ -27,7 +27,9 @@ def test_masks_match_every_substring(seeds):
         least, most, pattern = rng.choice([0, 0, 1, 3]), rng.choice([3, 5, 99]), rng.choice([*PATTERNS, *[""] * 5])
         schema = {**QUOTE, "minLength": least, "maxLength": most, "pattern": pattern}
         cuts = {text[at:end] for text in texts for end in range(len(text) + 1) for at in range(end + 1)}
-        values = [cut for cut in sorted(cuts) if least <= len(cut) <= most and re.search(pattern.replace("$", r"\Z"), cut)]
+        values = [
+            cut for cut in sorted(cuts) if least <= len(cut) <= most and re.search(pattern.replace("$", r"\Z"), cut)
+        ]
         if seed % 3 == 0:
             schema = {"type": "array", "items": schema, "uniqueItems": True, "minItems": 2, "maxItems": 2}
             values = [[one, other] for one in values for other in values if one != other]
@@ -75,7 +77,10 @@ def test_a_lone_surrogate_cuts_the_document(compiler):
 def test_a_quote_in_markup(compiler, style):
     schema = under(record(quote=QUOTE), imports=documents('say "no"\nor yes'))
     tag = {"format": {"type": "json_schema", "json_schema": schema, "style": style}}
-    layout = {"qwen_xml": "<parameter=quote>\n{}\n</parameter>", "glm_xml": "<arg_key>quote</arg_key><arg_value>{}</arg_value>"}
+    layout = {
+        "qwen_xml": "<parameter=quote>\n{}\n</parameter>",
+        "glm_xml": "<arg_key>quote</arg_key><arg_value>{}</arg_value>",
+    }
     texts = [layout[style].format(text) for text in ('"no"\nor', "say yes")]
     check_texts(compiler.structural_tag(json.dumps(tag)), texts[:1], dead=texts[1:])
 

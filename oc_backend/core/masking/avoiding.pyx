@@ -122,6 +122,7 @@ cdef int list_forbidden(Reader reader, int start, vector[Span]* texts) except -1
     cdef int position = shift(reader.machine, start), known = THESE_ARE_DEAD, at, check
     cdef const Terminal* last = NULL
     cdef const Terminal* following
+    cdef size_t count
     for at in range(reader.machine.positions[position].first, reader.machine.positions[position].end):
         following = terminal_of(reader, reader.machine.listed[at])
         if last and following.first_check == last.first_check and following.end_check == last.end_check:
@@ -129,8 +130,11 @@ cdef int list_forbidden(Reader reader, int start, vector[Span]* texts) except -1
         if last:
             known = OTHERS_ARE_LIVE
         for check in range(following.first_check, following.end_check):
+            count = texts.size()
             if not (<Rule>reader.program.rules[check]).add_forbidden(reader.memory, texts):
                 return NOTHING_KNOWN
+            if texts.size() > count:  # in case the value turns out dead
+                reader.blame, reader.blamed_start = check, start
         last = following
     return known
 

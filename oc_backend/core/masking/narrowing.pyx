@@ -195,7 +195,7 @@ cdef bint has_in_share(const Share* share, uint32_t token) noexcept nogil:
     for i in range(share.tokens.count):
         if share.tokens.data[i] == token:
             return True
-    return not share.tokens.count and share.token == token
+    return False
 
 
 cdef int bytes_below(Tokens tokens, const Node* node, uint32_t token) noexcept nogil:
@@ -226,7 +226,6 @@ cdef class Narrower:
     cdef int narrow(self, const uint32_t* wide, int room, uint32_t* row) except -1 nogil:
         cdef Thread thread
         cdef Share share
-        cdef uint32_t token
         cdef size_t i
         self.wide, self.row, self.room = wide, row, room
         self.trial_work, self.sampled_start = self.reader.machine.most_work, -1
@@ -237,9 +236,6 @@ cdef class Narrower:
             thread = self.reader.threads[i]
             self.reader.program.recipes.list_shares(&thread, is_at_risk(self.reader), &self.shares)
         for share in self.shares:
-            if not share.tokens.count:  # one token of words or of a substring
-                token = share.token
-                share.tokens = Part(&token, 1, False)
             add_part(self.judged.data(), &share.tokens, self.words)
             if terminal_of(self.reader, share.thread.start).kind == PATTERN:
                 judge_pattern(self, &share)

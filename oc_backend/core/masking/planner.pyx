@@ -173,13 +173,14 @@ cdef int pay_for_tables(Planner self, size_t at_most) except -1 nogil:
 
 cdef int gather(Planner self, Recipe* total) except -1 nogil:
     """Find each thread's recipe, and sum them up."""
-    cdef Caution caution = Caution(False, False, False, False, False, False, False)
+    cdef Caution caution = Caution(False, False, False, False, False, False, False, False)
     cdef vector[Part]* parts = &self.plan.parts
     cdef const Terminal* terminal
     cdef const Thread* thread
     cdef size_t at
     if is_at_risk(self.reader):
         caution.at_risk, caution.repeats = True, self.reader.memory.is_repeat()
+    caution.scarce = self.reader.memory is not None and self.reader.memory.cursor.top.is_scarce
     self.has_own_part = False
     self.recipes.clear()
     self.unfinished.clear()

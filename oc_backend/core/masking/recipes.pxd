@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint16_t, uint32_t, uint8_t
+from libc.stdint cimport uint32_t, uint8_t
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
@@ -8,6 +8,7 @@ from oc_backend.core.lexer.table cimport Table
 from oc_backend.core.lexer.tables cimport Tables
 from oc_backend.core.machines.machine cimport Machine
 from oc_backend.core.machines.threads cimport Thread
+from oc_backend.core.masking.literals cimport Stop
 from oc_backend.core.network.network cimport Network
 from oc_backend.core.tokens.parts cimport Part
 from oc_backend.core.tokens.trie cimport Node
@@ -21,11 +22,12 @@ cdef struct Caution:
     uint8_t at_risk  # the value being read could turn out forbidden
     uint8_t repeats  # ...and its string, if it ended here, would be a remembered one
     uint8_t end_refused  # the terminal's own rule would not let its string end here
+    uint8_t scarce  # an array may have no value left for an item, here or once another has begun
     # These come from the part of the token that has been walked:
     uint8_t in_doubt  # only the reader can tell
     uint8_t string_ended  # a string has ended, of which side memory knows nothing yet
     uint8_t key_ended  # an undeclared key has
-    uint16_t memory_moved  # ...or anything else that could change what a governed terminal reads
+    uint8_t memory_moved  # ...or anything else that could change what a governed terminal reads
 
 
 cdef struct Opening:
@@ -58,8 +60,15 @@ cdef struct Share:
     Thread thread  # of a pattern: as it stands at `node`; of any other terminal: after the tokens
     const Node* node
     Part tokens
-    uint32_t token  # if `tokens` is empty, the one token that this is about
     bint at_risk  # they may leave a value at risk
+
+
+cdef struct LongWalk:
+    # What many words or suffixes allow from the trie's root, which is the same wherever their terminal stands.
+    Part tokens
+    const Stop* ends
+    int end_count
+    size_t work
 
 
 cdef struct Walked:
@@ -76,6 +85,8 @@ cdef class Recipes:
     cdef Arena arena  # owns the recipes, and those of their parts that are not a table's
     cdef Interner keys
     cdef vector[Recipe*] recipes
+    cdef Interner long_keys  # a terminal and a thread's place in it
+    cdef vector[LongWalk] long_walks
     cdef Interner walk_keys  # sets of threads whose recipes are partial...
     cdef vector[Walked] walks  # ...and what the reader found for them
     cdef size_t most_table_work

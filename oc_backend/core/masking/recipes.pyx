@@ -11,23 +11,21 @@ positions too, so a recipe in the making lies on the stack, and no pointer into 
 """
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from oc_backend.core.lexer.bill cimport open_bill, settle_bill
-from oc_backend.core.lexer.lexemes cimport AT_CHAR, BEFORE_QUOTE
 from oc_backend.core.lexer.table cimport TableKey
 from oc_backend.core.machines.threads cimport (
-    barred_bytes, begin_thread, is_out_of_tokens, is_whole, may_come, position_after, step_quote, step_suffixes,
+    barred_bytes, begin_thread, is_out_of_tokens, is_whole, position_after, step_quote,
 )
+from oc_backend.core.masking.literals cimport Finds, walk_literally
 from oc_backend.core.network.network cimport (
-    BEFORE_RULED, DICTATED, PATTERN, QUOTE, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS, Terminal,
+    BEFORE_RULED, DICTATED, IN_JSON, PATTERN, QUOTE, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS, Terminal, has_roles,
 )
 from oc_backend.core.tokens.parts cimport pack
-from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, TEXT_END, Suffixes, end_of_symbol, symbol_at
-from oc_backend.core.tokens.trie cimport child_of, first_bytes, labels_of, starts_with_any
-from oc_backend.core.tokens.words cimport Span, first_from
-from oc_backend.grammar.terminals cimport BEFORE_EXHAUSTIBLE, JUDGED, KEY, LEADS_TO_RULE, LONGEST
+from oc_backend.core.tokens.trie cimport first_bytes
+from oc_backend.grammar.terminals cimport BEFORE_EXHAUSTIBLE, JUDGED, KEY, LEADS_TO_RULE, LONGEST, OPEN_FRAME
 from oc_backend.support.arena cimport keep
 from oc_backend.support.bytesets cimport ByteSet, share_bytes
 from oc_backend.support.interner cimport count_of, find, intern, interner_bytes
@@ -40,8 +38,7 @@ cdef enum:
     MANY_KEY_CLASSES = 128  # Each set of `patternProperties` that a key can match takes a table, so these get more.
     VISIT_WORK = 20
     LOOKUP_WORK = 10
-    NODE_WORK = 4
-    FEW_CHILDREN = 2
+    MANY_TEXTS = 64  # words or suffixes, whose walk is kept
     FEW_IDS = 256  # A larger buffer is not worth keeping.
 
 
@@ -68,8 +65,8 @@ cdef cppclass Making:
     vector[uint32_t] ids
     vector[uint32_t] suspect_ids
     vector[uint32_t] at_risk_ids
+    vector[Stop] ends  # a stack of those that are still to be followed
     vector[Opening] openings
-    int own_string  # the start of the thread, if it is inside a listed string; else -1
     Interner visited
     vector[Share]* shares  # NULL unless they are asked for
     Bill bill
@@ -89,7 +86,7 @@ cdef inline int add_share(
     Making* making, const Thread* thread, const Node* node, const Part* tokens, Caution caution
 ) except -1 nogil:
     if making.shares and tokens.count:
-        making.shares.push_back(Share(thread[0], node, tokens[0], 0, caution.at_risk))
+        making.shares.push_back(Share(thread[0], node, tokens[0], caution.at_risk))
     return 0
 
 
@@ -109,6 +106,18 @@ cdef inline bint is_doubtful(const Terminal* terminal, Caution caution) noexcept
     return caution.at_risk and (terminal.punctuation or terminal.kind != PATTERN)
 
 
+cdef inline bint is_past_mark(const Terminal* terminal, const Thread* thread, Caution caution) noexcept nogil:
+    """Whether a piece of punctuation has only whitespace left, which no rule minds."""
+    return terminal.punctuation and has_roles(terminal, IN_JSON) and thread.state.accepting and not caution.in_doubt
+
+
+cdef inline bint may_be_refused(const Terminal* terminal, Caution caution) noexcept nogil:
+    """Whether one of the terminal's checks could fail."""
+    if terminal.first_check == terminal.end_check:
+        return False
+    return caution.at_risk != 0 or (caution.scarce != 0 and has_roles(terminal, JUDGED))
+
+
 cdef inline Caution caution_after(const Terminal* terminal, Caution caution, bint within_token) noexcept nogil:
     """The caution once the terminal has ended, within the token or just before it."""
     caution.repeats = caution.end_refused = False
@@ -116,6 +125,7 @@ cdef inline Caution caution_after(const Terminal* terminal, Caution caution, bin
         caution.string_ended = True
         caution.key_ended |= terminal.roles & UNDECLARED_KEY != 0
     caution.at_risk |= terminal.roles & BEFORE_RULED != 0
+    caution.scarce |= has_roles(terminal, JUDGED) and terminal.action == OPEN_FRAME
     caution.memory_moved |= terminal.action != KEY and not terminal.roles & LEADS_TO_RULE
     return caution
 
@@ -164,7 +174,7 @@ cdef int add_table(
     weigh_table(self, making, terminal, node, table)
     making.work += LOOKUP_WORK
     add_share(making, thread, node, &table.inside, caution)
-    add(making, &table.inside, not is_doubtful(terminal, caution))
+    add(making, &table.inside, not is_doubtful(terminal, caution) or is_past_mark(terminal, thread, caution))
     add(making, &table.exhaustible, not caution.at_risk)
     add(making, &table.ended, assumes_new)
     if terminal.quoted and (caution.at_risk or terminal.roles & UNDECLARED_KEY):
@@ -180,109 +190,99 @@ cdef int add_table(
     return 0
 
 
-cdef int walk_words(
-    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
-) except -1 nogil:
-    """Add the tokens below a node that the words have reached."""
-    cdef const Span* spans = terminal.words.spans
-    cdef int at = thread.low + is_whole(terminal, thread)
-    cdef uint8_t byte
-    cdef Thread after
-    cdef Node* child
-    while at < thread.high:  # once for each next byte
-        byte = spans[at].data[thread.depth]
-        after = Thread(NULL, thread.start, at, thread.high, thread.depth + 1)
-        at = after.high = first_from(spans, at + 1, thread.high, thread.depth, byte + 1)
-        child = child_of(node, byte)
-        if child and may_come(self.machine, terminal, &after):
-            enter(self, making, terminal, &after, child, caution)
-    return 0
+cdef inline vector[uint32_t]* ids_for(Making* making, const Terminal* terminal, Caution caution) noexcept nogil:
+    return &making.suspect_ids if is_doubtful(terminal, caution) else &making.ids
 
 
-cdef int walk_suffixes(
-    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
-) except -1 nogil:
-    """Add the tokens below a node that a substring has reached. It goes by whichever of the two has fewer branches."""
-    cdef const Suffixes* suffixes = terminal.suffixes
-    cdef int at = thread.low, symbol, i
-    cdef Thread after
-    cdef Node* child
-    if FEW_CHILDREN >= node.count and thread.high - thread.low > FEW_CHILDREN:
-        for i in range(2 * node.count):
-            after = thread[0]
-            if step_suffixes(suffixes, &after, labels_of(node)[i // 2] | (STARTS_CHUNK if i % 2 else 0)):
-                enter(self, making, terminal, &after, node.children + i // 2, caution)
+cdef int follow_end(Recipes self, Making* making, const Terminal* terminal, Stop end, Caution caution) except -1 nogil:
+    cdef ByteSet onward = first_bytes(end.node)
+    cdef int position
+    if making.recipe.partial:
         return 0
-    while at < thread.high:  # once for each next symbol
-        symbol = symbol_at(suffixes, at, thread.depth)
-        after = Thread(NULL, thread.start, at, end_of_symbol(suffixes, at, thread.high, thread.depth), thread.depth + 1)
-        at, child = after.high, child_of(node, <uint8_t>symbol)
-        if child and symbol != TEXT_END:
-            enter(self, making, terminal, &after, child, caution)
+    position = follow_thread(self, making, terminal, &end.thread)
+    return walk_position(self, making, position, <Node*>end.node, &onward, NULL, caution_after(terminal, caution, True))
+
+
+cdef int add_literal(
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, const Node* node, Caution caution,
+    vector[uint32_t]* ids,
+) except -1 nogil:
+    """Add the tokens below a node for a terminal without tables. Those that end within it go into `ids`."""
+    cdef size_t first_end = making.ends.size(), at
+    cdef vector[Stop] stops
+    cdef Finds finds = Finds(ids, &making.ends, NULL, 0)
+    cdef Stop stop
+    cdef int i
+    if making.shares:
+        finds.stops = &stops
+    walk_literally(self.machine, terminal, thread, node, &finds)
+    making.literal_work += finds.work
+    for stop in stops:
+        for i in range(stop.node.own):
+            making.shares.push_back(
+                Share(stop.thread, stop.node, Part(&stop.node.entries[i].token, 1, False), caution.at_risk)
+            )
+    for at in range(first_end, making.ends.size()):
+        follow_end(self, making, terminal, making.ends[at], caution)
+    making.ends.resize(first_end)
     return 0
 
 
-cdef int walk_quote(
-    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
-) except -1 nogil:
-    """Likewise for a quote."""
-    cdef int at = thread.low, symbol, i
-    cdef Thread after
-    if thread.state.phase == BEFORE_QUOTE or (FEW_CHILDREN >= node.count and thread.high - thread.low > FEW_CHILDREN):
-        for i in range(node.count):
-            enter_quote(self, making, terminal, thread[0], node.children + i, labels_of(node)[i], caution)
+cdef int find_long_walk(Recipes self, const Terminal* terminal, const Thread* thread, LongWalk* walk) except -1 nogil:
+    cdef int[4] key = [terminal - self.network.terminals.data(), thread.low, thread.high, thread.depth]
+    cdef int number = find(&self.long_keys, key, 4)
+    cdef vector[uint32_t] tokens
+    cdef vector[Stop] ends
+    cdef Finds finds = Finds(&tokens, &ends, NULL, 0)
+    if number >= 0:
+        walk[0] = self.long_walks[number]
         return 0
-    if terminal.quoted and thread.state.phase == AT_CHAR:
-        enter_quote(self, making, terminal, thread[0], child_of(node, c'"'), c'"', caution)
-    while at < thread.high:  # once for each next symbol
-        symbol, after = symbol_at(terminal.suffixes, at, thread.depth), thread[0]
-        after.low = at
-        at = after.high = end_of_symbol(terminal.suffixes, at, thread.high, thread.depth)
-        if symbol != TEXT_END:
-            enter_quote(self, making, terminal, after, child_of(node, <uint8_t>symbol), <uint8_t>symbol, caution)
+    walk_literally(self.machine, terminal, thread, self.tables.tokens.root, &finds)
+    pack(&self.arena, tokens.data(), tokens.size(), self.tables.tokens.words, &walk.tokens)
+    walk.ends = <const Stop*>keep(&self.arena, ends.data(), ends.size() * sizeof(Stop))
+    walk.end_count, walk.work = ends.size(), finds.work
+    self.long_walks.push_back(walk[0])
+    return intern(&self.long_keys, key, 4)
+
+
+cdef int add_own_literal(
+    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Caution caution
+) except -1 nogil:
+    """For the recipe's own thread."""
+    cdef bint stays_at_risk = caution.at_risk and terminal.quoted and terminal.action != KEY
+    cdef LongWalk walk
+    cdef Stop end
+    cdef int i
+    if thread.high - thread.low < MANY_TEXTS or terminal.action == KEY or making.shares:
+        return add_literal(
+            self, making, terminal, thread, self.tables.tokens.root, caution,
+            &making.at_risk_ids if stays_at_risk else ids_for(making, terminal, caution),
+        )
+    find_long_walk(self, terminal, thread, &walk)
+    making.literal_work += walk.work
+    if stays_at_risk:
+        making.recipe.at_risk = walk.tokens
+    else:
+        add(making, &walk.tokens, not is_doubtful(terminal, caution))
+    for i in range(walk.end_count):
+        end = walk.ends[i]
+        end.thread.start = thread.start
+        follow_end(self, making, terminal, end, caution)
     return 0
 
 
-cdef inline int enter_quote(
-    Recipes self, Making* making, const Terminal* terminal, Thread thread, Node* child, uint8_t byte, Caution caution
-) except -1 nogil:
-    if child and step_quote(self.tables.lexicon, terminal, &thread, byte):
-        enter(self, making, terminal, &thread, child, caution)
-    return 0
-
-
-cdef inline int walk_literally(
-    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
-) except -1 nogil:
-    """Words, substrings and quotes have no tables: their text stays out of what constraints share."""
-    if terminal.kind == WORDS:
-        return walk_words(self, making, terminal, thread, node, caution)
-    if terminal.kind == QUOTE:
-        return walk_quote(self, making, terminal, thread, node, caution)
-    return walk_suffixes(self, making, terminal, thread, node, caution)
-
-
-cdef int enter(
-    Recipes self, Making* making, const Terminal* terminal, const Thread* thread, Node* node, Caution caution
-) except -1 nogil:
-    """Add the tokens from a node down, whose byte a terminal without tables has just taken."""
-    cdef vector[uint32_t]* ids = &making.suspect_ids if is_doubtful(terminal, caution) else &making.ids
-    cdef ByteSet onward
-    cdef int position, i
-    if thread.start == making.own_string and caution.at_risk and not caution.string_ended:
-        ids = &making.at_risk_ids
-    making.literal_work += NODE_WORK
-    for i in range(node.own):
-        ids.push_back(node.entries[i].token)
-        if making.shares:
-            making.shares.push_back(Share(thread[0], node, Part(NULL, 0, False), ids.back(), caution.at_risk))
-    if not node.count:
-        return 0
-    walk_literally(self, making, terminal, thread, node, caution)
-    if not making.recipe.partial and starts_with_any(node, &terminal.follow) and is_whole(terminal, thread):
-        onward = first_bytes(node)
-        position = follow_thread(self, making, terminal, thread)
-        walk_position(self, making, position, node, &onward, NULL, caution_after(terminal, caution, True))
+cdef int walk_first_steps(Recipes self) except -1 nogil:
+    """A quote's first mask goes through all of its texts, so the compile pays for that, and not a step."""
+    cdef const Terminal* terminal
+    cdef LongWalk walk
+    cdef Thread thread
+    cdef size_t i
+    for i in range(self.network.terminals.size()):
+        terminal = &self.network.terminals[i]
+        if terminal.kind == QUOTE and terminal.quoted and terminal.suffixes.count >= MANY_TEXTS:
+            thread = begin_thread(terminal, 0)
+            step_quote(self.tables.lexicon, terminal, &thread, c'"')
+            find_long_walk(self, terminal, &thread, &walk)
     return 0
 
 
@@ -318,7 +318,7 @@ cdef int walk_position(
             add(making, &terminal.tokens, True)
         elif share_bytes(&terminal.starts, onward) and (at_root or making.exit_work <= MOST_EXIT_WORK):
             thread, own = begin_thread(terminal, start), caution
-            if (caution.at_risk and terminal.first_check < terminal.end_check) or terminal.roles & JUDGED:
+            if may_be_refused(terminal, caution):
                 own.in_doubt = True
             below = node
             if barred and share_bytes(&terminal.starts, barred):
@@ -327,7 +327,7 @@ cdef int walk_position(
                 table = table_for(self, terminal, &thread, below, own, &making.bill)
                 add_table(self, making, terminal, &thread, below, table, own)
             elif not terminal.is_governed:
-                walk_literally(self, making, terminal, &thread, below, own)
+                add_literal(self, making, terminal, &thread, below, own, ids_for(making, terminal, own))
             elif own.memory_moved:
                 making.recipe.partial = True
             else:
@@ -352,7 +352,7 @@ cdef inline void trade_buffers(Recipes self, Making* making) noexcept nogil:
 cdef void begin_making(Recipes self, Making* making, vector[Share]* shares, size_t allowance) noexcept nogil:
     memset(&making.recipe, 0, sizeof(Recipe))
     making.visits = making.work = making.exit_work = making.literal_work = 0
-    making.own_string, making.shares = -1, shares
+    making.shares = shares
     trade_buffers(self, making)
     making.parts.clear()
     making.ids.clear()
@@ -369,9 +369,7 @@ cdef int walk_thread(
     if table:
         add_table(self, making, terminal, thread, root, table, caution)
     elif terminal.kind in (WORDS, SUBSTRING, QUOTE):
-        if terminal.quoted and terminal.action != KEY and not is_whole(terminal, thread):
-            making.own_string = thread.start
-        walk_literally(self, making, terminal, thread, root, caution)
+        add_own_literal(self, making, terminal, thread, caution)
     if is_whole(terminal, thread):
         position = follow_thread(self, making, terminal, thread)
         making.recipe.accepts = self.machine.positions[position].accepts
@@ -451,6 +449,9 @@ cdef class Recipes:
         self.most_table_work = self.tables.lexicon.limits.table_work
         if count_undeclared_keys(self.network) >= MANY_KEY_CLASSES:
             self.most_table_work += self.most_table_work // 2
+        if self.network.held and self.tables.tokens is not None:
+            with nogil:
+                walk_first_steps(self)
 
     cdef Recipe* get(self, const Thread* thread, Caution caution, Bill* bill) except NULL nogil:
         """The thread is not in a governed terminal. Its own table goes on the bill, whose allowance all builds use."""
@@ -473,7 +474,7 @@ cdef class Recipes:
         """Add what the structure allows the thread, by where it leads. It assumes nothing of side memory."""
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
         cdef Caution caution = Caution(
-            at_risk, repeats=True, end_refused=False, in_doubt=True, string_ended=True, key_ended=True,
+            at_risk, repeats=True, end_refused=False, scarce=True, in_doubt=True, string_ended=True, key_ended=True,
             memory_moved=True,
         )
         cdef const Table* table
@@ -489,5 +490,5 @@ cdef class Recipes:
     cdef size_t nbytes(self) noexcept nogil:
         return (
             self.arena.nbytes + interner_bytes(&self.keys) + sizeof(Recipe*) * self.recipes.capacity()
-            + 2 * interner_bytes(&self.walk_keys)
+            + 2 * interner_bytes(&self.walk_keys) + 2 * interner_bytes(&self.long_keys)
         )

@@ -156,6 +156,8 @@ cdef class ValueLeft(Rule):
         """While two values are left, the item after this one can come, and masks need not ask."""
         cdef uint64_t value = 0
         cdef Level* array = &memory.cursor.top
+        if array.has_value:  # This is the comma, and the bracket will tell.
+            return 0
         array.is_scarce = (
             self.has_rivals or memory.levels[array.parent].is_scarce
             or not (self.find_unused(memory, &value) and self.find_unused(memory, &value))

@@ -34,9 +34,8 @@ def scarce_in(planner: Planner, plan: ObjectPlan) -> Scarce | None:
     found = []
     for key in plan.shape.required:
         node = plan.values[key]
-        planner.solve(node)
-        own = planner.plans[node]
-        rules = {rule.argument: rule for part in (own.ruled if own else ()) for rule in part.named("uniqueBy")}
+        ruled = [part for each in parts.plans_of(planner, node) for part in each.ruled]
+        rules = {rule.argument: rule for part in ruled for rule in part.named("uniqueBy")}
         if rules and key not in plan.echoes and not planner.is_inexhaustible(node):
             found += [Scarce(rule, node) for rule in rules.values()]
     if len(found) > 1:

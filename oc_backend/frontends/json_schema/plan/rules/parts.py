@@ -103,7 +103,8 @@ def without(planner: Planner, node: Node, *names: str) -> Node:
 
 def plans_of(planner: Planner, node: Node) -> list[Plan]:
     """The plans that hold a node's values, whatever its rules take from them: its own, and those of its parts."""
-    planner.solve(node)
+    if node not in planner.plans:
+        planner.solve(node)
     own = planner.plans[node]
     found = [own, *(planner.plans[part.node] for part in own.ruled)] if own else []
     return [each for each in found if each is not None]
