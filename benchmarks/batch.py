@@ -47,7 +47,7 @@ def _accepted(
 
 
 def _sequences(settings: Namespace) -> list[Sequence]:
-    tokenizer, compiler = peers.llguidance_tokenizer(tokens.LLAMA), peers.xgrammar_compiler(tokens.LLAMA, lazy=True)
+    tokenizer, compiler = peers.llguidance_tokenizer(tokens.LLAMA), peers.xgrammar_compiler(tokens.LLAMA)
     found: list[Sequence] = []
     for spec, constraint, ids in _accepted(settings, _DRAFTS * _STEPS + 1):
         with suppress(ValueError, RuntimeError):
@@ -119,7 +119,7 @@ def _pass(sequences: list[Sequence], threads: int, sender: Sender) -> dict[str, 
 
 
 def run(settings: Namespace) -> str:
-    """In a cold batch, whichever of a backend's two calls goes second finds it warm, so those are left out."""
+    """A backend with two calls has only its first timed cold, since the second finds the batch warm."""
     sequences, sender, rows = _sequences(settings), Sender(tokens.LLAMA, oc.Limits().device_bytes), []
     cold = _pass(sequences, 2, sender)
     theirs = [cold["llguidance"], cold["batches"]]

@@ -13,7 +13,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import distribution
-from statistics import mean
+from statistics import mean, median
 from time import perf_counter
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -114,8 +114,8 @@ def _sequences(settings: Namespace, tokenizer: Any, managers: Iterable[Any]) -> 
     return found
 
 
-def _pass(manager: Any, sequences: list[Sequence], drafts: int, queue: Any, pipe: Any) -> float:
-    """The mean microseconds of a step."""
+def _pass(manager: Any, sequences: list[Sequence], drafts: int, queue: Any, pipe: Any) -> list[float]:
+    """The microseconds of each step."""
     from vllm.v1.core.sched.output import GrammarOutput
 
     requests, rests = {}, {}
@@ -131,14 +131,14 @@ def _pass(manager: Any, sequences: list[Sequence], drafts: int, queue: Any, pipe
         started = perf_counter()
         output = GrammarOutput(names, manager.grammar_bitmask(requests, names, scheduled))
         queue.enqueue((step, "sample_tokens", (output,), {}, 0))
-        times.append(pipe.recv() - started)
+        times.append((pipe.recv() - started) * 1e6)
         for name, request in requests.items():
             assert manager.accept_tokens(request, rests[name][step : step + 1])
-    return float(mean(times)) * 1e6
+    return times
 
 
 def _rows(settings: Namespace, tokenizer: Any, drafts: int, queue: Any, pipe: Any) -> list[list[Any]]:
-    """A backend's first pass meets each place of each schema for the first time."""
+    """A backend's first pass meets each place of each schema for the first time. Its steps vary, so it gives a mean."""
     managers, rows = {name: vllm_manager(tokenizer, name, drafts=drafts) for name in _BACKENDS}, []
     sequences = _sequences(settings, tokenizer, managers.values())
     for manager in managers.values():  # vLLM's buffers grow, and its queue's pages are touched.
@@ -156,7 +156,8 @@ def _rows(settings: Namespace, tokenizer: Any, drafts: int, queue: Any, pipe: An
             is_pooled = name != "oc" and count == _MOST and not drafts and not label  # vLLM's threads may not pay.
             for threshold in (128, _MOST) if is_pooled else (_MOST,):
                 manager.fill_bitmask_parallel_threshold = threshold
-                times[f"{name}: {threshold}"] = mean(_pass(manager, each, drafts, queue, pipe) for each in batches[:8])
+                steps = [time for each in batches for time in _pass(manager, each, drafts, queue, pipe)]
+                times[f"{name}: {threshold}"] = mean(steps) if label else median(steps)
         ours, *peers = best_settings(times).values()
         rows.append([f"{len(batches[0])}{label}", drafts, ours, *peers, ratio(ours, peers)])
     return rows[::-1]

@@ -11,6 +11,7 @@ import torch
 from devices import DTYPES, ROOT, assert_same, expected, moved, random_logits, random_masks, triton_module
 from devices import way as way
 
+import oc_backend as oc
 from oc_backend.core.api import kernels, torch_masks
 from oc_backend.core.api.compact.masks import MOST_FLIPS
 from oc_backend.core.api.compact.receiver import Receiver
@@ -127,6 +128,27 @@ def checked(monkeypatch):
 @pytest.mark.parametrize(("dtype", "width"), [(torch.bfloat16, 4133), (torch.float32, 3)])
 def test_a_sound_kernel_passes_its_check(checked, form, dtype, width):
     assert kernels.choose(CPU, dtype, width, form) is checked
+
+
+def test_a_workers_first_step_finds_the_check_done(checked, monkeypatch, caplog):
+    receiver, bitmask, logits = Receiver(), random_masks(4), random_logits(6, 100, torch.bfloat16)
+    with caplog.at_level(logging.INFO):
+        receiver.check("cpu", [torch.bfloat16, torch.bfloat16, torch.float32], 100)
+    assert ["matches plain torch" in message for message in caplog.messages] == [True, True]
+    monkeypatch.setattr(kernels, "_checked", None)
+    wanted = expected(logits, bitmask, zip(range(6), range(6), strict=True))
+    receiver.apply_on_device(logits, send(Sender(100, 1000), receiver, bitmask), None, None)
+    assert_same(logits, wanted)
+
+
+def test_a_device_without_triton_is_never_read_from():
+    """Tensors on the meta device have no values, so any copy to the host would raise."""
+    receiver, sender, bitmask = Receiver(), Sender(4096, 4 * 512), random_masks(128)
+    logits, rows = torch.empty(6, 4000, device="meta"), torch.empty(4, dtype=torch.int32, device="meta")
+    oc.apply_bitmask(logits, bitmask, rows)
+    for each in (bitmask, bitmask[::-1]):
+        receiver.apply(logits, send(sender, receiver, each, 2), [2, 0, 1], rows)
+    assert logits._version == 3
 
 
 @pytest.mark.parametrize("form", ["dense", "compact"])

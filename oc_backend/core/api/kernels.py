@@ -29,8 +29,9 @@ _ROWS = 8
 _chosen: dict[tuple[torch.device, torch.dtype, int, Form], ModuleType] = {}
 
 
-def has_triton(device: torch.device) -> bool:
-    return device.type == "cuda" and find_spec("triton") is not None
+def has_triton(device: object) -> bool:
+    """An engine's device may be a name, or not torch's at all."""
+    return str(device).startswith("cuda") and find_spec("triton") is not None
 
 
 def choose(

@@ -26,7 +26,7 @@ class Receiver:
 
     def check(self, device: Any, dtypes: Iterable[torch.dtype], width: int) -> None:
         """Compile and check the kernel now, so that no request waits for that."""
-        if str(device).startswith("cuda"):
+        if kernels.has_triton(device):
             device = torch.empty(0, device=device).device  # with its index, as the logits will name it
             for dtype in dtypes:
                 kernels.choose(device, dtype, width, "compact", self._logger)
@@ -56,10 +56,10 @@ class Receiver:
             chosen.apply_compact(logits, self._bases_on(device), on_device(work, device), count, bounds)
 
     def _bases_on(self, device: torch.device) -> torch.Tensor:
-        if device.type == "cuda" and (stream := torch.cuda.current_stream(device)) != self._stream:
-            if self._stream is not None:  # A slot must not be read before it is written, nor written while it is read.
-                stream.wait_stream(self._stream)
-            self._stream = stream
+        if device.type == "cuda":
+            last, self._stream = self._stream, torch.cuda.current_stream(device)
+            if last is not None and last.cuda_stream != self._stream.cuda_stream:
+                self._stream.wait_stream(last)  # A slot is not read before it is written, nor written while it is read.
         rows, changed = self.store.rows, self.store.changed
         if self._bases is None or self._bases.device != device or self._bases.shape != rows.shape:
             with torch.inference_mode(False):  # Engines call from inside and outside that mode.
