@@ -7,6 +7,7 @@ crosses PCIe. Each sequence has a schema of its own, and all its drafts are righ
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 from argparse import Namespace
@@ -141,14 +142,9 @@ def _rows(settings: Namespace, tokenizer: Any, drafts: int, queue: Any, pipe: An
     """A backend's first pass meets each place of each schema for the first time. Its steps vary, so it gives a mean."""
     managers, rows = {name: vllm_manager(tokenizer, name, drafts=drafts) for name in _BACKENDS}, []
     sequences = _sequences(settings, tokenizer, managers.values())
+    plain = Sequence('{"type": "array"}', tokenizer.encode(str([0] * _STEPS), add_special_tokens=False))
     for manager in managers.values():  # vLLM's buffers grow, and its queue's pages are touched.
-        _pass(
-            manager,
-            [Sequence('{"type": "array"}', tokenizer.encode(str([0] * _STEPS), add_special_tokens=False))] * _MOST,
-            drafts,
-            queue,
-            pipe,
-        )
+        _pass(manager, [plain] * _MOST, drafts, queue, pipe)
     for count, label in ((_MOST, ", first visits"), (_MOST, ""), (32, ""), (1, "")):
         batches = [sequences[first : first + count] for first in range(0, min(8 * count, len(sequences)), count)]
         times = {}
@@ -180,7 +176,8 @@ def run(settings: Namespace) -> str:
         pipe.send(queue.export_handle())
         queue.wait_until_ready()
         rows = [row for drafts in (0, 4) for row in _rows(settings, tokenizer, drafts, queue, pipe)]
-        del queue  # It frees its shared memory.
+        del queue
+        gc.collect()  # The queue frees its shared memory only then.
     finally:
         worker.terminate()
         worker.join()

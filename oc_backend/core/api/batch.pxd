@@ -23,6 +23,7 @@ cdef class Batch:
     cdef Py_ssize_t words
     cdef int stride  # one more than the most drafts of a job
     cdef size_t taken  # jobs that some thread has begun or passed over; atomic
+    cdef double seconds_per_thread  # the least work that pays for one
     # Planning holds a program's lock. Where it is all the work, threads that shared a program would only wait.
     cdef bint keeps_programs_together
 

@@ -20,7 +20,7 @@ from oc_backend.core.api import pool
 from oc_backend.errors import ConstraintError
 
 cdef double SECONDS_ALONE = 25e-6  # from which the caller judges its pace
-cdef double SECONDS_PER_THREAD = 100e-6  # the least work that pays for one
+cdef double WRITING_SECONDS = 100e-6  # about a hundred rows
 
 
 cdef int run(Batch self, Guide guide, Job* job) except -1 nogil:
@@ -122,7 +122,7 @@ cdef int work_all(Batch self, threads) except -1:
     cdef size_t count = self.jobs.size(), useful
     work_until(self, started + SECONDS_ALONE)
     if self.taken < count:
-        useful = <size_t>((now() - started) / self.taken * (count - self.taken) / SECONDS_PER_THREAD)
+        useful = <size_t>((now() - started) / self.taken * (count - self.taken) / self.seconds_per_thread)
         useful = min(useful, count if threads is None else max(threads, 1))
         useful = min(useful, deal(self)) if useful > 1 else 1
         if useful > 1:
@@ -211,7 +211,7 @@ def fill_bitmasks(guides, bitmask, drafts=None, *, starts=None, threads=None):
     cdef Writing batch = Writing.__new__(Writing)
     open_rows(bitmask, 0, &batch.view)
     try:
-        batch.words = batch.view.shape[1]
+        batch.words, batch.seconds_per_thread = batch.view.shape[1], WRITING_SECONDS
         batch.fill(guides, drafts, starts, threads)
     finally:
         PyBuffer_Release(&batch.view)

@@ -29,6 +29,9 @@ cdef enum:
     MOST_SLOTS = 4096  # Finding the nearest base takes time in proportion.
     MOST_UNSENT = 256  # Past this many changes that nobody took, the bases start afresh.
 
+# Of work for each thread. A warm plan is mostly waits for memory, which another core's cache lacks too.
+cdef double PLANNING_SECONDS = 500e-6
+
 
 cdef struct Note:
     # `length` ints follow it: the words of a row, or a Key with its parts and tokens.
@@ -245,6 +248,7 @@ cdef class Sender:
         """Set each request's rows as `fill_bitmasks` would, as far as the stride goes."""
         cdef Noting batch = Noting.__new__(Noting)
         batch.sender, batch.words, batch.keeps_programs_together = self, self.words, True
+        batch.seconds_per_thread = PLANNING_SECONDS
         batch.fill(guides, drafts, starts, threads)
 
     def put(self, Py_ssize_t first, bitmask):
