@@ -7,7 +7,6 @@ crosses PCIe. Each sequence has a schema of its own, and all its drafts are righ
 
 from __future__ import annotations
 
-import gc
 import multiprocessing
 import os
 from argparse import Namespace
@@ -176,8 +175,8 @@ def run(settings: Namespace) -> str:
         pipe.send(queue.export_handle())
         queue.wait_until_ready()
         rows = [row for drafts in (0, 4) for row in _rows(settings, tokenizer, drafts, queue, pipe)]
-        del queue
-        gc.collect()  # The queue frees its shared memory only then.
+        queue.buffer.shared_memory.unlink()  # The queue leaves that to its finalizer, and this process runs none.
+        queue.buffer.is_creator = False
     finally:
         worker.terminate()
         worker.join()

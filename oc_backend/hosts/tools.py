@@ -9,12 +9,14 @@ Each model family embeds a schema in its own way, so tools are judged by the con
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple, TypeAlias
 
 from oc_backend import Compiler, ConstraintError
 from oc_backend.compiling.isolation import Abandoned, Interrupted
+from oc_backend.frontends.json_schema.algebra import rules
 from oc_backend.frontends.json_schema.emit.notes import NEVER_WRITTEN
 from oc_backend.frontends.wiring import brief
 
@@ -66,7 +68,8 @@ def as_json(tools: Sequence[Tool]) -> tuple[str, Any]:
 
 def lift_settings(calls: Any) -> None:
     """Some engines nest each tool's schema in one for a list of calls. Settings count only at its root, so move them
-    there. Where the tools' differ, or hold rules with paths, they stay, and are refused.
+    there. Where the tools' differ, or hold rules with paths, they stay, and are refused. Rules on a field belong where
+    they are.
     """
     items = calls.get("items") if isinstance(calls, dict) and calls.get("type") == "array" else None
     options = items.get("anyOf", [items]) if isinstance(items, dict) else []
@@ -75,16 +78,46 @@ def lift_settings(calls: Any) -> None:
         each[name] for each in fields for name in ("parameters", "arguments") if isinstance(each.get(name), dict)
     ]
     for name in ("x-oc", "x-guidance"):
-        given = [schema[name] for schema in schemas if name in schema]
-        if (
-            given
-            and given.count(given[0]) == len(given)
-            and isinstance(given[0], dict)
-            and "extensions" not in given[0]
-        ):
-            calls[name] = given[0]
-            for schema in schemas:
-                schema.pop(name, None)
+        owners = [schema for schema in schemas if name in schema]
+        staying = rules.NAMES if name == "x-oc" else ()
+        shared = _shared_settings([schema[name] for schema in owners], staying)
+        if shared is None:
+            continue
+        if shared:
+            calls[name] = shared
+        for schema in owners:  # The request's own tools share the inner objects, so those are not changed.
+            if kept := {key: value for key, value in schema.pop(name).items() if key in staying}:
+                schema[name] = kept
+
+
+def _shared_settings(given: Sequence[Any], staying: Collection[str]) -> dict[str, Any] | None:
+    """What can stand for all of these objects, without the names that stay, or None if nothing can."""
+    if not all(isinstance(each, dict) and "extensions" not in each for each in given):
+        return None
+    options = [{key: each[key] for key in each if key not in staying and key != "imports"} for each in given]
+    options = list(filter(None, options))
+    if any(each != options[0] for each in options):
+        return None
+    shared = options[0] if options else {}
+    imports = [each["imports"] for each in given if each.get("imports") is not None]
+    if not imports:
+        return shared
+    data = _merged_data(imports)
+    return None if data is None else {**shared, "imports": {"data": data}}
+
+
+def _merged_data(imports: Sequence[Any]) -> dict[str, Any] | None:
+    """The lists of all these documents, or None if one is malformed or a name has two different lists."""
+    merged: dict[str, Any] = {}
+    for document in imports:
+        data = document.get("data") if isinstance(document, dict) else None
+        if not isinstance(data, dict) or not document.keys() <= {"data", "identity", "version"}:
+            return None
+        for name, values in data.items():
+            if name in merged and json.dumps(merged[name]) != json.dumps(values):  # To Python, 1 is equal to true.
+                return None
+            merged[name] = values
+    return merged
 
 
 def judge(

@@ -20,14 +20,19 @@ PAIRS = [bytes(pair) for pair in itertools.product(b'abcdefghijklmnopqrstuvwxyz0
 TOKENS = [*(bytes([byte]) for byte in range(256)), *PAIRS, b"<eos>"]
 SIZE, EOS = len(TOKENS) + 7, len(TOKENS) - 1
 ROW_BYTES = (SIZE + 31) // 32 * 4
+ON_SIBLINGS = ["equal", "notEqual"]
 VOCABULARY = oc.Vocabulary(TOKENS, eos_ids=[EOS], size=SIZE)
 
 
 def new_guide(compiler, rng):
     """Most of these are new constraints, whose parts may get the addresses of those that have died."""
     letters = "".join(rng.sample("abcdefghijklmnopqrstuvwxyz", rng.randint(1, 20)))
+    quoting = {"quoteOf": "text", "imports": {"data": {"text": [letters * 2]}}}
+    pair = {"a": {"type": "string", "maxLength": 3}, "b": {"type": "string", "x-oc": {rng.choice(ON_SIBLINGS): "a"}}}
     kind, spec = rng.choice(
         [
+            ("json_schema", {"type": "string", "x-oc": quoting}),
+            ("json_schema", {"type": "object", "properties": pair, "required": ["a", "b"]}),
             ("regex", f"[{letters}]{{1,9}}[0-9]+"),
             ("choice", [letters, letters[::-1], *map(bytes.decode, rng.sample(PAIRS, 60))]),
             ("grammar", f'root ::= "[" root* "]" | [{letters}]+ ","'),

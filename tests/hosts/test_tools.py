@@ -5,7 +5,7 @@ import json
 import pytest
 
 import oc_backend as oc
-from oc_backend.hosts.tools import Level, Tool, as_json, judge
+from oc_backend.hosts.tools import Level, Tool, as_json, judge, lift_settings
 
 GOOD = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "string"}, "never": False}}
 REFUSED = {"type": "object", "properties": {"a": {"type": "string", "pattern": r"(x)\1"}}}
@@ -90,3 +90,49 @@ def test_a_request_that_is_bad_whatever_its_tools_is_left_as_it_is(compiler):
     tools = listed(GOOD, UNWRITABLE)
     verdict = judge(compiler, tools, constrain=lambda _: ("regex", "("))
     assert verdict.apply(tools) == tools and not verdict.lasting
+
+
+def list_of_calls(*settings):
+    """An engine's one schema for calls to some tools. Tool i takes a member of the import that is named i."""
+    calls = []
+    for index, own in enumerate(settings):
+        parameters = {"type": "string", "x-oc": {"memberOf": str(index), **own}}
+        properties = {"name": {"const": index}, "parameters": parameters}
+        calls.append({"type": "object", "properties": properties, "required": list(properties)})
+    return {"type": "array", "items": {"anyOf": calls}}
+
+
+def importing(**more):
+    return {"imports": {"identity": "crm", "data": {name[1:]: values for name, values in more.items()}}}
+
+
+def test_lifting_merges_imports_and_leaves_rules_with_their_tools():
+    schema = list_of_calls(importing(_0=["a"], _x=[1]), {"whitespace": "compact", **importing(_1=["b"], _x=[1])})
+    sent = [call["properties"]["parameters"]["x-oc"] for call in schema["items"]["anyOf"]]
+    before = json.dumps(sent)
+    lift_settings(schema)
+    constraint = oc.Compiler().json_schema(schema)
+
+    def accepts(name, value, separators=(",", ":")):
+        text = json.dumps([{"name": name, "parameters": value}], separators=separators)
+        return constraint.recognizer().advance(text.encode()) == "accepting"
+
+    assert [accepts(name, value) for name in (0, 1) for value in "ab"] == [True, False, False, True]
+    assert not accepts(0, "a", None) and json.dumps(sent) == before
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        importing(_1=["b"], _x=[True]),
+        {"whitespace": "flexible", **importing(_1=["b"])},
+        {"imports": {"data": {"1": ["b"]}, "dta": {}}},
+        {"imports": ["b"]},
+    ],
+)
+def test_settings_that_cannot_be_shared_are_refused(second):
+    schema = list_of_calls({"whitespace": "compact", **importing(_0=["a"], _x=[1])}, second)
+    lift_settings(schema)
+    assert "x-oc" not in schema
+    with pytest.raises(oc.MalformedError):
+        oc.Compiler().json_schema(schema)

@@ -29,13 +29,13 @@ def start(wrapper: Any) -> None:
     receiver, model = Receiver(logger), wrapper.vllm_config.model_config
     dtypes = [model.dtype, getattr(model, "head_dtype", model.dtype)]
     receiver.check(getattr(wrapper.worker, "device", None), dtypes, model.get_vocab_size())
-    wrapper.sample_tokens = partial(_sample_tokens, wrapper, receiver)
+    wrapper.sample_tokens = partial(_sample_tokens, wrapper.worker, receiver)
 
 
-def _sample_tokens(wrapper: Any, receiver: Receiver, grammar_output: Any, *arguments: Any, **keywords: Any) -> Any:
+def _sample_tokens(worker: Any, receiver: Receiver, grammar_output: Any, *arguments: Any, **keywords: Any) -> Any:
     if grammar_output is not None:
-        receive(receiver, grammar_output, _takes_compact(getattr(wrapper.worker, "model_runner", None)))
-    return wrapper.worker.sample_tokens(grammar_output, *arguments, **keywords)
+        receive(receiver, grammar_output, _takes_compact(getattr(worker, "model_runner", None)))
+    return worker.sample_tokens(grammar_output, *arguments, **keywords)
 
 
 def _takes_compact(runner: Any) -> bool:
