@@ -156,6 +156,33 @@ def test_a_reference_waits_for_its_definition_in_any_order(compiler):
     check_texts(constraint, ['{"a":"x","b":"x","c":1}', '{"c":1}'], dead=['{"b'])
 
 
+def test_a_source_comes_first_through_a_chain_of_equal_values(compiler):
+    schema = record(a=STRING, b=under(STRING, equal="a"), c=STRING, d=under(STRING, equal="b", notEqual="c"))
+    texts = [json.dumps({key: "y" if key == "c" else "x" for key in keys}) for keys in ("abcd", "adbc", "abdc")]
+    check_texts(compiler.json_schema({**schema, "required": ["a", "d"]}), texts[:1], texts[1:])
+
+
+def test_ten_optional_pairs_are_the_most(compiler):
+    def pairs(count):
+        day = {"type": ["string", "null"], "format": "date"}
+        both = [{f"a{at}": day, f"b{at}": under(day, atLeast=f"a{at}")} for at in range(count)]
+        return record(**{key: value for pair in both for key, value in pair.items()})
+
+    check_texts(compiler.json_schema(pairs(10)), dead=['{"a0":"2027-01-02","b0":"1'])
+    with pytest.raises(oc.UnsupportedError, match="b10/x-oc/atLeast"):
+        compiler.json_schema(pairs(11))
+
+
+def test_rules_survive_a_compile_in_another_process(byte_vocabulary):
+    schema = {**OPEN[3], "description": "long enough to be sent away " * 5000}
+    schema["properties"] = {**schema["properties"], "quote": under(STRING, quoteOf="doc")}
+    constraint = oc.Compiler(byte_vocabulary, isolate=True).json_schema(schema, imports={"data": IMPORTS})
+    check_texts(constraint, dead=['{"options":["a"]'])
+    quoted = {"format": {"type": "json_schema", "json_schema": under(schema, imports={"data": IMPORTS})}}
+    text = '{"options":["a","b"],"ranking":[{"why":"","id":"b"},{"why":"","id":"a"}],"quote":"%s"}'
+    check_texts(oc.Compiler(byte_vocabulary, isolate=True).structural_tag(quoted), [text % "xa"], [text % "ax"])
+
+
 def test_one_of_goes_by_what_a_validator_sees(compiler):
     schema = {"oneOf": [under(STRING, memberOf="p"), {**STRING, "minLength": 2}]}
     check_texts(compiler.json_schema(schema, imports={"data": IMPORTS}), ['"a"'], ['"ab"', '"xy"', '"x"'])

@@ -29,8 +29,9 @@ def resolve(planner: Planner, whole: ObjectPlan) -> list[ObjectPlan]:
         plans = [part for plan in plans for part in siblings.lift(planner, plan)]
     if not any(plan.relations for plan in plans):
         return plans
-    merged = [_merge_equals(planner, part) for plan in plans for part in _by_presence(planner, plan)]
-    plans = [_with_sources_first(plan) for plan in merged if plan]
+    plans = [_with_sources_first(part) for plan in plans for part in _by_presence(planner, plan)]
+    merged = [_merge_equals(planner, plan) for plan in plans]
+    plans = [_with_sources_first(plan) for plan in merged if plan]  # Merging may have made a target a source.
     for target in reversed(whole.values):
         plans = [part for plan in plans for part in _settle(planner, plan, target)]
     return plans
@@ -100,7 +101,7 @@ def _merge_equals(planner: Planner, plan: ObjectPlan) -> ObjectPlan | None:
 
 
 def _with_sources_first(plan: ObjectPlan) -> ObjectPlan:
-    sources = [each.other for each in (*plan.relations, *plan.echoes.values())]
+    sources = [each.other for each in plan.relations]
     return siblings.with_gates(plan, sources) if sources else plan
 
 

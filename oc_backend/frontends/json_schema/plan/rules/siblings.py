@@ -9,12 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from oc_backend.errors import MalformedError
+from oc_backend.errors import MalformedError, UnsupportedError
 from oc_backend.frontends.json_schema.algebra.operations import parts_of
 from oc_backend.frontends.json_schema.algebra.rules import ON_SIBLINGS, FieldRule
 from oc_backend.frontends.json_schema.algebra.shapes import NO_FORM, NOT_NULL, Relation, Ruled
 from oc_backend.frontends.json_schema.plan.planner import Planner
 from oc_backend.frontends.json_schema.plan.plans import ObjectPlan
+
+MOST_PLANS = 1024  # of one object. Each is a reading, until the text tells them apart.
 
 
 def lift(planner: Planner, whole: ObjectPlan) -> list[ObjectPlan]:
@@ -34,6 +36,10 @@ def lift(planner: Planner, whole: ObjectPlan) -> list[ObjectPlan]:
             with_value = [_with_value(planner, plan, key, part) for part in form.ruled if _needs_own_plan(part)]
             split += filter(None, with_value)
         plans = split
+        if len(plans) > MOST_PLANS:
+            name, _, where = next(filter(_needs_own_plan, form.ruled)).rules[0]
+            detail = "too many properties of one object have a rule on a sibling, and may be null or absent"
+            raise UnsupportedError(detail, where, "Require some of them, or group them in objects of their own", name)
     return plans
 
 
