@@ -48,19 +48,3 @@ class Limits:
         """The error for going past the limit called `name`."""
         meaning = next(limit.metadata["meaning"] for limit in fields(self) if limit.name == name)
         return LimitError(f"over the limit {name} = {getattr(self, name):,} ({meaning})", where, hint, keyword)
-
-
-class Work:
-    """What one front end has left of `compile_work`. `hint` says what to change when that runs out."""
-
-    __slots__ = ("hint", "left", "limits")
-
-    def __init__(self, limits: Limits, hint: str) -> None:
-        self.limits = limits
-        self.hint = hint
-        self.left = limits.compile_work
-
-    def spend(self, steps: int, where: str = "") -> None:
-        self.left -= steps
-        if self.left < 0:
-            raise self.limits.exceeded("compile_work", where, self.hint)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from operator import attrgetter
 from threading import Lock
 from typing import Any, Protocol, TypeVar
 
@@ -29,14 +30,21 @@ class Cache:
     def __init__(self, budget: int) -> None:
         from cachetools import LRUCache  # The check of the GPU kernels imports the package where this is missing.
 
-        self.hits = self.misses = self.evictions = 0
-        self._values: LRUCache[Hashable, Any] = LRUCache(budget, lambda value: value.nbytes)
+        self.hits = self.misses = 0
+        self._budget = budget
+        self._stored = 0  # how many values ever were
+        self._values: LRUCache[Hashable, Any] = LRUCache(budget, attrgetter("nbytes"))
         self._builds: dict[Hashable, _Build] = {}
         self._lock = Lock()
 
     @property
     def nbytes(self) -> int:
         return int(self._values.currsize)
+
+    @property
+    def evictions(self) -> int:
+        with self._lock:
+            return self._stored - len(self._values)
 
     def get(self, key: Hashable, build: Callable[[], Value]) -> Value:
         while True:
@@ -64,8 +72,7 @@ class Cache:
         finally:
             with self._lock:
                 del self._builds[key]
-                if ours.value is not None and ours.value.nbytes <= self._values.maxsize:
-                    count = len(self._values)
+                if ours.value is not None and ours.value.nbytes <= self._budget:
                     self._values[key] = ours.value
-                    self.evictions += count + 1 - len(self._values)
+                    self._stored += 1
             ours.lock.release()

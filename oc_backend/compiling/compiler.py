@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from oc_backend.compiling import sources
@@ -14,7 +15,7 @@ from oc_backend.compiling.sources import Lowered, Source, as_text
 from oc_backend.errors import MalformedError
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan.plans import NeedsImports
-from oc_backend.frontends.json_schema.read.settings import split_settings
+from oc_backend.frontends.json_schema.read.settings import has_settings, may_hold_settings, split_settings
 from oc_backend.frontends.json_schema.rules import imports as binding
 from oc_backend.limits import Limits
 from oc_backend.vocabulary import Vocabulary
@@ -29,7 +30,7 @@ class _Entry:
 
     def __init__(self, lowered: Lowered | None) -> None:
         self.lowered = lowered  # None if it cannot be compiled apart from its imports
-        self.nbytes = lowered.nbytes if lowered else 500
+        self.nbytes = sources.LONGEST_KEY + (lowered.nbytes if lowered else 0)
         self.constraint: Constraint | None = None
 
 
@@ -58,7 +59,11 @@ class Compiler:
         self.vocabulary = vocabulary
         self.limits = limits if cache_bytes is None else limits.replace(cache_bytes=cache_bytes)
         self._options = Options(whitespace, property_order, additional_properties, narrow)
-        self._isolate = isolate
+        self._lower_isolated = None
+        if isolate:
+            from oc_backend.compiling import isolation  # It is slow to import.
+
+            self._lower_isolated = isolation.lower
         self._cache = Cache(self.limits.cache_bytes)
         self._generations = Generations(vocabulary, self.limits)
         prime(self._generations.current().tables, self.limits, self._options)
@@ -67,20 +72,22 @@ class Compiler:
         """From a dict, a bool, JSON text or a Pydantic type. An "x-oc" object at its root wins over the arguments."""
         limits = self.limits
         chosen = self._options.updated(options) if options else self._options
-        if not isinstance(schema, str | dict | bool | bytes):
+        if not isinstance(schema, (str, dict, bool, bytes)):
             schema = _schema_of(schema)
         if not isinstance(schema, dict):
             schema = as_text(schema, limits)
-            if "x-oc" in schema or "x-guidance" in schema or "\\u00" in schema:
-                parsed = sources.parse(schema, limits)
-                schema = parsed if isinstance(parsed, dict) else schema
-        schema, chosen, own_extensions, own_imports = split_settings(schema, chosen)
+            if may_hold_settings(schema) and has_settings(parsed := sources.parse(schema, limits)):
+                schema = parsed
+        own_extensions = own_imports = None
+        if isinstance(schema, dict):
+            schema, chosen, own_extensions, own_imports = split_settings(schema, chosen)
+            schema = as_text(schema, limits)
         extensions = extensions if own_extensions is None else own_extensions
-        source = Source("json_schema", as_text(schema, limits), chosen)
+        source = Source("json_schema", schema, chosen)
         if extensions is not None:
             source = source._replace(extensions=as_text(extensions, limits))
         imports = imports if own_imports is None else own_imports
-        if isinstance(imports, str | bytes):
+        if isinstance(imports, (str, bytes)):
             imports = sources.parse(as_text(imports, limits), limits)
         return self._bound(source, imports)
 
@@ -127,15 +134,11 @@ class Compiler:
         return as_text(text, self.limits)
 
     def _entry(self, source: Source) -> _Entry:
-        return self._cache.get(source.key(), lambda: self._lower(source))
+        return self._cache.get(source.key(), partial(self._lower, source))
 
     def _lower(self, source: Source) -> _Entry:
         try:
-            if self._isolate:
-                from oc_backend.compiling import isolation
-
-                return _Entry(isolation.lower(source, self.limits, self._lowered))
-            return _Entry(sources.lower(source, self.limits, self._lowered))
+            return _Entry((self._lower_isolated or sources.lower)(source, self.limits, self._lowered))
         except NeedsImports:
             return _Entry(None)
 

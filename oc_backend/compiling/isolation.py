@@ -117,7 +117,7 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
 def _pattern_work(grammar: Grammar, limits: Limits) -> int:
     """What loading the grammar's own patterns takes, as far as the limit."""
     work = 0
-    for lexeme in (terminal.lexeme for terminal in grammar.terminals):
+    for lexeme in dict.fromkeys([terminal.lexeme for terminal in grammar.terminals]):
         if isinstance(lexeme, Pattern) and work <= limits.compile_work:
             work += languages.cost(lexeme.expression, limits, lexeme.least, lexeme.most)
     return work

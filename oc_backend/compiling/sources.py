@@ -19,6 +19,7 @@ from oc_backend.grammar.form import Grammar
 from oc_backend.limits import Limits
 
 KINDS = ("json_schema", "regex", "choice", "grammar", "structural_tag")
+LONGEST_KEY = 2048
 
 
 class Source(NamedTuple):
@@ -28,9 +29,11 @@ class Source(NamedTuple):
     extensions: str = ""
     imports: str = ""  # only for a schema that cannot be compiled apart from them
 
-    def key(self) -> tuple[bytes, str, Options]:
-        parts = f"{len(self.text)} {len(self.extensions)} {self.text}{self.extensions}{self.imports}"
-        return sha256(parts.encode(errors="surrogatepass")).digest(), self.kind, self.options
+    def key(self) -> str | bytes:
+        """Equal only for equal sources, and never long."""
+        lengths = f"{len(self.text)} {len(self.extensions)}"
+        whole = f"{self.kind} {self.options.key} {lengths} {self.text}{self.extensions}{self.imports}"
+        return whole if len(whole) <= LONGEST_KEY else sha256(whole.encode(errors="surrogatepass")).digest()
 
 
 class Lowered(NamedTuple):
@@ -48,7 +51,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 def as_text(document: Any, limits: Limits) -> str:
     """JSON text for a document that is given as text, bytes or Python values."""
     try:
-        if isinstance(document, bytes | bytearray):
+        if isinstance(document, (bytes, bytearray)):
             document = document.decode(json.detect_encoding(document))
         text = document if isinstance(document, str) else _ENCODER.encode(document)
     except (TypeError, ValueError) as error:
@@ -95,10 +98,13 @@ def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> 
 def _notes(grammar: Grammar) -> tuple[str, ...]:
     """Its own, and those of the grammars that it embeds, each after the place where it first does."""
     pieces = grammar.pieces()
-    if not any(piece.notes for piece in pieces):
+    for piece in pieces:
+        if piece.notes:
+            break
+    else:
         return ()
-    places = {id(grammar): ""}
+    places = {grammar: ""}
     for piece in pieces:
         for rule, part in piece.parts:
-            places.setdefault(id(part), f"{places[id(piece)]}{piece.origins[rule]}: ")
-    return tuple(printable(places[id(piece)] + note) for piece in pieces for note in piece.notes)
+            places.setdefault(part, f"{places[piece]}{piece.origins[rule]}: ")
+    return tuple(printable(places[piece] + note) for piece in pieces for note in piece.notes)

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 from oc_backend.errors import MalformedError, UnsupportedError
 from oc_backend.frontends.wiring import brief
 from oc_backend.grammar.expr import UNBOUNDED
-from oc_backend.limits import Work
+from oc_backend.support.work import Work
 
 T = TypeVar("T")
 

@@ -60,8 +60,7 @@ def check_json_starts(wiring: Wiring) -> None:
     parts = dict(grammar.parts)
     moves: dict[int, list[tuple[int, int]]] = defaultdict(list)
     pending: list[tuple[int, int, Expr, int]] = []
-    edges = iter(grammar.edges)
-    for source, symbol, target in zip(edges, edges, edges, strict=True):
+    for source, symbol, target in grammar.edges():
         if symbol < SKIP and symbol not in parts:
             start, end = grammar.ends(symbol)
             moves[source].append((SKIP, start))

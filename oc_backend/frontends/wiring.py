@@ -15,7 +15,8 @@ from oc_backend.grammar import expr
 from oc_backend.grammar.expr import UNBOUNDED, Expr
 from oc_backend.grammar.form import SKIP, Grammar
 from oc_backend.grammar.terminals import Role
-from oc_backend.limits import Limits, Work
+from oc_backend.limits import Limits
+from oc_backend.support.work import Work
 
 Token = int | str
 

@@ -1,9 +1,33 @@
-"""What the frame of a JSON object is judged by."""
+"""What a JSON value is judged by, beside its text: the table of an object's frame, and the checks of stateful rules."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+class Limit(NamedTuple):
+    """An earlier property that a value must lie above or below."""
+
+    source: str
+    rises: bool  # the value lies above it
+    is_strict: bool
+
+
+class Check(NamedTuple):
+    """One use of a stateful rule, with the arguments that this rule takes."""
+
+    rule: str  # its name in `core.rules.registry`
+    where: str  # for messages; if empty, the origin of the grammar rule around it
+    source: str = ""  # the key of a property
+    slot: int = -1  # of an import
+    table: int = -1  # of an object
+    pool: int = -1  # of a set's members
+    must_be: str = ""  # "new" or "old" to that pool
+    allows_point_zero: bool = False  # after a whole number that is repeated
+    limits: tuple[Limit, ...] = ()
+    supplies: tuple[tuple[str, int], ...] = ()  # keys under `uniqueBy`, each with a terminal that reads its values
 
 
 class Effect(NamedTuple):
@@ -15,7 +39,8 @@ class Effect(NamedTuple):
     if_kind: Sequence[int]  # for each kind of the key's value
 
 
-class ObjectTable(NamedTuple):
+@dataclass(eq=False, repr=False)
+class ObjectTable:
     """Which keys an object takes, and when.
 
     A key may come once each of the `gates` before it has, and an undeclared key once all have. Of the first `ordered`
@@ -34,3 +59,6 @@ class ObjectTable(NamedTuple):
     banned: Sequence[str]  # keys that are neither declared nor free to be undeclared ones
     conditions: Sequence[int] = ()  # how many cases each has
     effects: Sequence[Effect] = ()  # in the order of their keys
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        return type(self), tuple([getattr(self, name) for name in self.__match_args__])

@@ -1,13 +1,7 @@
 from libcpp.vector cimport vector
 
 from oc_backend.core.network.network cimport Network
-
-
-cdef struct Arc:
-    # An edge before they are grouped by source.
-    int source
-    int symbol
-    int target
+from oc_backend.grammar.form cimport Arc
 
 
 cdef int arrange(Network network, vector[Arc]* arcs, int count) except -1

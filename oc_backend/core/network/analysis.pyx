@@ -17,6 +17,13 @@ cdef cppclass Graph:
     vector[int] values
 
 
+cdef int prepare(Graph* graph, size_t nodes, size_t room) except -1:
+    graph.heads.assign(nodes, -1)
+    graph.links.reserve(room)
+    graph.values.reserve(room)
+    return 0
+
+
 cdef inline int connect(Graph* graph, int node, int value) except -1:
     graph.links.push_back(graph.heads[node])
     graph.values.push_back(value)
@@ -28,6 +35,7 @@ cdef int find_finishing(vector[Arc]* arcs, Graph* users, vector[int] ends, bint 
     """Mark the states from which an end is reached, with or without `reading` terminals. `ends` is the work list."""
     cdef Arc arc
     cdef int state, link
+    ends.reserve(users.heads.size())
     for state in ends:
         found[state] = True
     while not ends.empty():
@@ -51,7 +59,7 @@ cdef int arrange(Network network, vector[Arc]* arcs, int count) except -1:
     cdef RuleState* place
     cdef Arc arc
     cdef int i, total = 0
-    users.heads.assign(count, -1)
+    prepare(&users, count, 2 * arcs.size())
     for i in range(<int>arcs.size()):
         arc = arcs[0][i]
         connect(&users, arc.target, i)
@@ -97,6 +105,7 @@ cdef int find_rules(Network network) except -1:
     cdef RuleState place
     cdef Edge edge
     cdef int i
+    pending.reserve(network.states.size())
     network.states[BEGINNING].rule = BEGINNING
     network.rules.push_back(BEGINNING)
     while not pending.empty():
@@ -181,7 +190,8 @@ cdef int find_follow(Network network) except -1:
     cdef vector[int] pending
     cdef Graph flows
     cdef RuleState place
-    flows.heads.assign(sets.size(), -1)
+    prepare(&flows, sets.size(), 2 * count)
+    pending.reserve(2 * count)
     for state in range(count):
         place = network.states[state]
         if place.rule == NO_RULE or is_end(network, state):

@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t, uint8_t
 from libcpp.vector cimport vector
 
 from oc_backend.core.lexer.lexemes cimport Lexicon, LoadedPattern, transitions_of
-from oc_backend.core.network.analysis cimport Arc, arrange, find_follow
+from oc_backend.core.network.analysis cimport arrange, find_follow
 from oc_backend.core.network.network cimport (
     ACCEPTED, BEGINNING, DICTATED, IN_JSON, KEY_WORD, PATTERN, QUOTE, SKIP, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS,
     Piece, Terminal, call_of, callee, end_of, is_call,
@@ -15,13 +15,16 @@ from oc_backend.core.tokens.parts cimport pack
 from oc_backend.core.tokens.suffixes cimport SuffixIndex, add_next_symbols, index_chunks, index_quotes
 from oc_backend.core.tokens.trie cimport Tokens, is_text, token_length
 from oc_backend.core.tokens.words cimport load_word_list, sort_blocks
+from oc_backend.grammar.form cimport Arc, Grammar
 from oc_backend.grammar.terminals cimport KEY, PROSE, UTF8
 from oc_backend.support.bytesets cimport ByteSet, add_byte, drop_byte, fill_bytes, has_byte, has_no_bytes, next_byte
 from oc_backend.grammar cimport terminals as given
 
+from functools import lru_cache
+
 from oc_backend.errors import UnsatisfiableError
 from oc_backend.grammar.expr import ANYTHING
-from oc_backend.grammar.form import Check
+from oc_backend.grammar.objects import Check
 
 cdef enum:  # what a lexeme can read, as bits
     READS_TEXT = 1
@@ -37,7 +40,7 @@ cdef class Linker:
     cdef size_t work
     cdef set reserved
     # The piece being loaded.
-    cdef object grammar
+    cdef Grammar grammar
     cdef int first_slot
     cdef int first_table
     cdef int first_terminal
@@ -169,36 +172,35 @@ cdef class Linker:
             terminal.own_check = terminal.label if terminal.is_governed else -1
         if terminal.roles & UNDECLARED_KEY:
             if terminal.table not in self.key_checks:
-                self.key_checks[terminal.table] = self.add_check(Check("uniqueKeys", "", "", -1, terminal.table))
+                self.key_checks[terminal.table] = self.add_check(unique_keys_of(terminal.table))
             terminal.own_check = self.key_checks[terminal.table]
         return self.load_lexeme(terminal, source.lexeme)
 
     cdef int load_piece(self, Piece piece) except -1:
         """Add one grammar, without its parts."""
         cdef Network network = self.network
-        cdef list sources = piece.grammar.terminals
-        cdef bint needs_memory = piece.grammar.needs_memory
+        cdef Grammar grammar = piece.grammar
         cdef vector[uint8_t] reads
         cdef given.Terminal source
         cdef Terminal* terminal
         cdef int leader = 0
-        self.grammar, self.first_table = piece.grammar, network.objects.size()
-        network.needs_memory |= needs_memory
+        self.grammar, self.first_table = grammar, network.objects.size()
+        network.needs_memory |= grammar.needs_memory
         for table in self.grammar.objects:
             network.objects.push_back(load_object(&network.arena, table))
             network.object_tables.append(table)
         piece.first_terminal = self.first_terminal = network.terminals.size()
         self.check_runs = {}
-        network.terminals.resize(piece.first_terminal + len(sources))
+        network.terminals.resize(piece.first_terminal + len(grammar.terminals))
         terminal = network.terminals.data() + piece.first_terminal
-        for source in sources:
+        for source in grammar.terminals:
             terminal.own_check, terminal.label, terminal.table_follow = -1, -1, network.tables.any_follow
             if source.lexeme is None:
                 terminal.kind = KEY_WORD
                 reads.push_back(READS_TEXT)
             else:
                 leader = piece.first_terminal + reads.size()
-                reads.push_back(self.load_terminal(terminal, source, needs_memory))
+                reads.push_back(self.load_terminal(terminal, source, grammar.needs_memory))
             terminal.leader = leader
             terminal += 1
         self.load_edges(piece, reads.data())
@@ -208,12 +210,10 @@ cdef class Linker:
 
     cdef int load_edges(self, Piece piece, const uint8_t* reads) except -1:
         """A terminal always reads some text. Where its lexeme may be empty, an edge beside it skips it."""
-        cdef list edges = piece.grammar.edges
         cdef int source, symbol, target
-        cdef Py_ssize_t i
-        for i in range(0, len(edges), 3):
-            source, symbol, target = edges[i], edges[i + 1], edges[i + 2]
-            source, target = source + piece.first_state, target + piece.first_state
+        cdef Arc arc
+        for arc in self.grammar.arcs:
+            source, symbol, target = arc.source + piece.first_state, arc.symbol, arc.target + piece.first_state
             if is_call(symbol):
                 self.arcs.push_back(Arc(source, call_of(piece.first_state + callee(symbol)), target))
                 continue
@@ -227,6 +227,11 @@ cdef class Linker:
         """Make a rule do nothing but call the root of a piece."""
         self.arcs.push_back(Arc(rule, call_of(piece.first_state + callee(piece.grammar.root)), end_of(rule)))
         return 0
+
+
+@lru_cache(maxsize=1024)
+def unique_keys_of(table):
+    return Check("uniqueKeys", "", table=table)
 
 
 cdef inline int readings(bint text, bint nothing) noexcept:
@@ -259,23 +264,26 @@ cdef Network link(grammar, bound, Tables tables):
     cdef Linker linker = Linker()
     cdef Network network = Network(tables)
     cdef Piece piece
+    cdef Grammar each
     cdef Terminal* terminal
-    cdef int state_count = ACCEPTED + 1, terminal_count = 0
+    cdef int state_count = ACCEPTED + 1, terminal_count = 0, arc_count = 1
     cdef size_t i
     linker.network, linker.bound = network, bound
     linker.charged, linker.reserved, linker.key_checks = set(), set(), {}
     pieces = {}
-    for each in grammar.pieces():
-        pieces[id(each)] = Piece(each, state_count)
+    for each in (<Grammar?>grammar).pieces():
+        pieces[each] = Piece(each, state_count)
         state_count += each.state_count
         terminal_count += len(each.terminals)
+        arc_count += each.arcs.size() + len(each.parts)
     network.pieces = list(pieces.values())
+    linker.arcs.reserve(arc_count)
     network.terminals.reserve(terminal_count + 1)  # The program adds one.
     linker.call_root(BEGINNING, network.pieces[0])
     for piece in network.pieces:
         linker.load_piece(piece)
-        for rule, part in piece.grammar.parts:
-            linker.call_root(piece.first_state + callee(rule), pieces[id(part)])
+        for rule, part in linker.grammar.parts:
+            linker.call_root(piece.first_state + callee(rule), pieces[part])
     if not arrange(network, &linker.arcs, state_count):
         raise UnsatisfiableError("no text matches it", hint="Look for a rule that cannot end, or an empty pattern")
     find_follow(network)

@@ -2,6 +2,7 @@
 
 from libc.string cimport memset
 
+from oc_backend.grammar.objects cimport ObjectTable
 from oc_backend.support.arena cimport allocate
 
 
@@ -30,7 +31,8 @@ cdef int load_conditions(Arena* arena, table, ObjectLayout* layout) except -1:
     return 0
 
 
-cdef ObjectLayout load_object(Arena* arena, table) except *:
+cdef ObjectLayout load_object(Arena* arena, given) except *:
+    cdef ObjectTable table = given
     cdef ObjectLayout layout
     cdef int key, gate_count = 0
     memset(&layout, 0, sizeof(layout))

@@ -75,9 +75,12 @@ def _lower(schema: Any, algebra: Algebra, options: Options, extensions: Any, imp
     except RecursionError:
         raise algebra.limits.exceeded("nesting", algebra.where) from None
     grammar.imports = needed
-    grammar.notes += dict.fromkeys([*document.notes, *solver.notes, *never_written(document, solver)])
-    for stage in (document, algebra, solver):  # Each is in a cycle, and the collector would add a tenth to a compile.
-        vars(stage).clear()
+    notes = document.notes | solver.notes
+    if document.enums or document.branches:
+        notes |= dict.fromkeys(never_written(document, solver))
+    grammar.notes += notes
+    document.release()
+    algebra.release()
     return grammar
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from oc_backend.errors import MalformedError
@@ -42,6 +42,8 @@ class Options:
     needless_escapes: bool = True  # a free string may escape a character that it could hold as it is
     coerce_one_of: bool = False
 
+    key: str = field(init=False, repr=False, compare=False)  # a text that only equal options have
+
     def __post_init__(self) -> None:
         if not isinstance(self.whitespace, str):
             raise MalformedError('expected "flexible", "compact" or a pattern', keyword="whitespace")
@@ -50,6 +52,10 @@ class Options:
         for name in ("additional_properties", "narrow"):
             if not isinstance(getattr(self, name), bool):
                 raise MalformedError("expected true or false", keyword=name)
+        object.__setattr__(self, "key", repr([getattr(self, name) for name in self.__match_args__]))
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
     def updated(self, changes: Mapping[str, Any]) -> Options:
         """These options with some replaced. None leaves one as it is."""

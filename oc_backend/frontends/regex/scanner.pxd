@@ -1,11 +1,14 @@
 cimport cython
 
+from oc_backend.support.work cimport Work
+
 
 cdef class Scanner:
     cdef str pattern, flags
     cdef bint ecma, lark, negated
     cdef Py_ssize_t at
-    cdef object limits, work
+    cdef object limits
+    cdef Work work
     cdef set properties
 
     cdef spend(self, Py_ssize_t steps)

@@ -11,7 +11,8 @@ from oc_backend.errors import MalformedError, UnsupportedError
 from oc_backend.frontends.regex import charsets
 from oc_backend.frontends.regex.charsets import Ranges, complement, difference, union
 from oc_backend.grammar.expr import LAST_CHAR
-from oc_backend.limits import Limits, Work
+from oc_backend.limits import Limits
+from oc_backend.support.work import Work
 
 _PROPERTY_WORK = 10_000  # Looking a property up reads every code point.
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13}

@@ -10,7 +10,8 @@ from oc_backend.frontends.structural_tag.arguments import Arguments, Schemas
 from oc_backend.frontends.structural_tag.formats import Formats
 from oc_backend.frontends.wiring import Wiring
 from oc_backend.grammar.form import Grammar
-from oc_backend.limits import Limits, Work
+from oc_backend.limits import Limits
+from oc_backend.support.work import Work
 
 if TYPE_CHECKING:
     from oc_backend.frontends.json_schema.options import Options

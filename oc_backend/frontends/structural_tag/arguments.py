@@ -54,5 +54,5 @@ class Arguments:
             part = self.schemas({} if schema is None else schema, options)
         except ConstraintError as error:
             raise error.at(where) from None
-        self.wiring.spend(len(part.edges) // 16)
+        self.wiring.spend(part.edge_count // 6)
         return self.wiring.grammar.embed(part, where)

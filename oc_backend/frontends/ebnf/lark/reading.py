@@ -487,5 +487,5 @@ class Lark(Dialect):
             part = self.shared.schemas(schema)
         except ConstraintError as error:
             raise error.at(source.where(at)) from None
-        source.wiring.spend(len(part.edges) // 16)
+        source.wiring.spend(part.edge_count // 6)
         return Embedded(part, source.where(at))

@@ -24,7 +24,7 @@ from oc_backend.grammar.expr import UNBOUNDED
 def identity(shape: Any) -> Hashable:
     """Equal for shapes that are plainly the same."""
     if isinstance(shape, Objects):
-        _properties, _required, *ordered_fields = shape
+        _properties, _required, *ordered_fields = shape.values()
         return frozenset(shape.properties.items()), frozenset(shape.required), *ordered_fields
     return shape  # type: ignore[no-any-return]
 

@@ -8,6 +8,7 @@ other. Past that, each factor is kept aside as a `Condition` of one shape, for t
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from oc_backend.frontends.json_schema.algebra.composites import closed_keys, failing, meet_objects, other_objects
 from oc_backend.frontends.json_schema.algebra.nodes import Nodes
@@ -165,7 +166,7 @@ def with_unevaluated(nodes: Nodes, shape: Objects, node: Node) -> Union:
                     parts = multiply_out(nodes, shape, (owners[key], condition))
                     return tuple(done for part in parts for done in with_unevaluated(nodes, part, node))
         conditions = tuple(_limiting(nodes, condition, keys, node) for condition, keys in owned.items())
-        for_each += (Members(unevaluated._replace(banned=unevaluated.banned.union(owners)), node),)
+        for_each += (Members(replace(unevaluated, banned=unevaluated.banned.union(owners)), node),)
     return (shape._replace(for_each=for_each, conditions=conditions, speaks_of_others=True, unevaluated=None),)
 
 

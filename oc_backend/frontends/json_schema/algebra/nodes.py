@@ -6,14 +6,16 @@ finitely many nodes.
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 
 from oc_backend.errors import MalformedError
 from oc_backend.frontends.json_schema.algebra.rules import FieldRule
 from oc_backend.frontends.json_schema.algebra.shapes import ANY, ANY_FORM, LITERALS, NEVER, NO_FORM, Form, Node
-from oc_backend.limits import Limits, Work
+from oc_backend.limits import Limits
+from oc_backend.support.work import Work
 
+_DEEPEST = 500  # under any limits: compiled calls take the C stack, and raise no RecursionError
 _DEEPEST_PEEK = 3
 _ADVICE = "Make oneOf branches differ in a required constant, close the objects, or use fewer conditions"
 
@@ -22,7 +24,7 @@ class _Unready(Exception):
     """A peek needs a form that is still being evaluated."""
 
 
-class Nodes(ABC):
+class Nodes:
     """The nodes of one compile. `operations.Algebra` adds the operations on forms, which evaluate them."""
 
     def __init__(self, limits: Limits, keeps_conditions: bool, has_rules: bool) -> None:
@@ -31,6 +33,7 @@ class Nodes(ABC):
         self.keeps_conditions = keeps_conditions  # aside, where they would multiply; see `conditions`
         self.has_conditions = False  # some have been kept aside
         self.limits = limits
+        self._deepest = min(limits.nesting, _DEEPEST)
         self.work = Work(limits, _ADVICE)
         self.where = "#"  # the pointer to what is being worked on, for messages
         self._peeks = 0  # how many calls of `peek` are under way
@@ -40,26 +43,30 @@ class Nodes(ABC):
         self._negations = {ANY: NEVER, NEVER: ANY}
         self._spoiling_negations = {ANY: NEVER, NEVER: ANY}
 
-    @abstractmethod
     def meet(self, one: Form, other: Form) -> Form:
         """The values in both forms."""
+        raise NotImplementedError
 
-    @abstractmethod
     def join(self, forms: Sequence[Form]) -> Form:
         """The values in any of the forms."""
+        raise NotImplementedError
 
-    @abstractmethod
     def subtract(self, one: Form, other: Form, spoils: bool = False) -> Form:
         """The values in the first form and not in the second.
 
         With `spoils`, the second is a rival branch of a oneOf, and a key that fails it by its value is marked so.
         """
+        raise NotImplementedError
 
     def spend(self, steps: int) -> None:
-        work = self.work
-        if steps > work.left:  # This is called so often that the call is saved until it would raise.
-            work.spend(steps, self.where)
-        work.left -= steps
+        self.work.spend(steps, self.where)
+
+    def release(self) -> None:
+        """Lets go of the nodes, which refer back to this. Collecting that cycle would add a tenth to a compile."""
+        self._intersections.clear()
+        self._unions.clear()
+        self._negations.clear()
+        self._spoiling_negations.clear()
 
     def form(self, node: Node) -> Form:
         form = node.form
@@ -70,13 +77,12 @@ class Nodes(ABC):
                 raise _Unready
             hint = "Put the reference under a property or an item"
             raise MalformedError("the schema refers to itself without reading any value", node.where, hint, "$ref")
-        if len(self._evaluating) > self.limits.nesting:
+        if len(self._evaluating) > self._deepest:
             raise self.limits.exceeded("nesting", node.where)
-        assert node.make is not None
         self._evaluating[node] = self._peeks
         outer, self.where = self.where, node.where or self.where
         try:
-            form = node.form = node.make(node)
+            form = node.form = node.evaluate()
         finally:
             del self._evaluating[node]
         self.where = outer
@@ -127,12 +133,12 @@ class Nodes(ABC):
         self.spend(1 + len(atoms) // 8)
         node = self._intersections.get(atoms)
         if node is None:
-            node = Node(None, lambda _: self._intersect(one, other), one.where or other.where)
+            node = Node(None, partial(self._intersect, one, other), one.where or other.where)
             node.atoms = atoms
             self._intersections[atoms] = node
         return node
 
-    def _intersect(self, one: Node, other: Node) -> Form:
+    def _intersect(self, one: Node, other: Node, _: Node) -> Form:
         if one.form is None and one.atoms:  # A long chain of intersections is folded in a loop.
             form = ANY_FORM
             for atom in one.atoms:

@@ -37,7 +37,7 @@ class Algebra(Nodes):
 
     def written_language(self, shape: Strings) -> Language:
         """The texts of a shape that were evidently meant, or all of them if that leaves none."""
-        if any(test.evident_passing for test in shape.tests):
+        if any([test.evident_passing for test in shape.tests]):
             evident = language(shape, evident=True)
             if not self.is_empty(evident):
                 return evident
@@ -49,15 +49,15 @@ class Algebra(Nodes):
         if one.ruled or other.ruled:
             pairs = [(ours, theirs) for ours in parts_of(one) for theirs in parts_of(other)]
             self.spend(4 * len(pairs))
-            return of_parts(
-                Ruled(tuple(dict.fromkeys(ours.rules + theirs.rules)), self.meet(ours.form, theirs.form))
-                for ours, theirs in pairs
-            )
+            return of_parts([self._meet_parts(ours, theirs) for ours, theirs in pairs])
         form = self._meet(one, other)
         if one.evident is None and other.evident is None:
             return form
         parts = [_evident_beside(one, other), _evident_beside(other, one)]
-        return _with_evident(form, [one, other], parts, lambda forms: self._meet(*forms))
+        return _with_evident(form, [one, other], parts, partial(reduce, self.meet))
+
+    def _meet_parts(self, ours: Ruled, theirs: Ruled) -> Ruled:
+        return Ruled(tuple(dict.fromkeys(ours.rules + theirs.rules)), self.meet(ours.form, theirs.form))
 
     def _meet(self, one: Form, other: Form) -> Form:
         return Form(

@@ -8,7 +8,8 @@ unused definitions cost nothing.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, INTEGERS, Numbers
 from oc_backend.frontends.json_schema.algebra.rules import FieldRule
@@ -22,13 +23,31 @@ LITERALS = {NULL: None, FALSE: False, TRUE: True}
 class Node:
     """A set of JSON values. Nodes compare by identity."""
 
-    __slots__ = ("atoms", "form", "make", "where")
-
     def __init__(self, form: Form | None, make: Callable[[Node], Form] | None = None, where: str = "") -> None:
         self.form = form  # None until it is evaluated
         self.make = make  # evaluates it
         self.where = where  # a JSON Pointer, for messages
         self.atoms: tuple[Node, ...] = ()  # of an intersection: its parts, none of which is an intersection
+
+    def evaluate(self) -> Form:
+        assert self.make is not None
+        return self.make(self)
+
+
+class Record:
+    """A frozen dataclass, which compiled code makes and reads faster than a named tuple."""
+
+    def values(self: Any) -> tuple[Any, ...]:
+        """Those of its fields, in order."""
+        return tuple([getattr(self, name) for name in self.__match_args__])
+
+    def _replace(self, **changes: Any) -> Self:
+        names: tuple[str, ...] = getattr(self, "__match_args__")  # noqa: B009 (only its subclasses have it)
+        values = [changes.pop(name) if name in changes else getattr(self, name) for name in names]
+        return type(self)(*values, **changes)  # Any changes that are left are refused.
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), self.values()
 
 
 class Contains(NamedTuple):
@@ -40,7 +59,8 @@ class Contains(NamedTuple):
     start: int = 0
 
 
-class Arrays(NamedTuple):
+@dataclass(frozen=True)
+class Arrays(Record):
     """The arrays that meet all of the fields."""
 
     prefix: tuple[Node, ...]  # the leading items, as far as there are any
@@ -88,7 +108,8 @@ class Condition:
         self.cases = tuple(cases)
 
 
-class Objects(NamedTuple):
+@dataclass(frozen=True)
+class Objects(Record):
     """The objects that meet all of the first group of fields. The second group guides how they are written."""
 
     properties: dict[str, Node]  # each of these keys, if present, has such a value
@@ -117,7 +138,8 @@ class Ruled(NamedTuple):
     form: Form
 
 
-class Form(NamedTuple):
+@dataclass(frozen=True)
+class Form(Record):
     """The values of these shapes, and those of the `ruled` parts.
 
     `evident` is the part that the schema's author evidently meant, where `narrow` is on and that is less than all.

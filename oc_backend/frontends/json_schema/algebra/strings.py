@@ -7,7 +7,8 @@ in neither a shape nor its complement, so it is never written.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from oc_backend.grammar import expr, languages
@@ -41,7 +42,8 @@ class StringTest(NamedTuple):
         return expr.negate(self.passing) == self.failing or expr.negate(self.failing) == self.passing
 
 
-class Strings(NamedTuple):
+@dataclass(frozen=True)
+class Strings:
     """The strings that meet all of the fields."""
 
     tests: tuple[StringTest, ...] = ()
@@ -49,6 +51,12 @@ class Strings(NamedTuple):
     most: int = UNBOUNDED
     words: tuple[str, ...] | None = None  # one of these; then only `tests` is set beside it
     banned: frozenset[str] = frozenset()  # none of these
+
+    def __reduce__(self) -> tuple[type[Strings], tuple[object, ...]]:
+        return Strings, (self.tests, self.least, self.most, self.words, self.banned)
+
+    def unbanned(self) -> Strings:
+        return Strings(self.tests, self.least, self.most, self.words)
 
     def is_untested(self) -> bool:
         """Whether only its lists, of words or of banned ones, set it apart from all strings."""
@@ -102,7 +110,7 @@ def meet_strings(one: Strings, other: Strings, limits: Limits) -> Strings | None
     if one is ALL_STRINGS or other is ALL_STRINGS:
         return other if one is ALL_STRINGS else one
     least, most = max(one.least, other.least), min(one.most, other.most)
-    if least > most or any(test.negated() in one.tests for test in other.tests):
+    if least > most or any([test.negated() in one.tests for test in other.tests]):
         return None
     tests = tuple(dict.fromkeys(one.tests + other.tests))
     shape = Strings(tests, least, most, None, one.banned | other.banned if other.banned else one.banned)
@@ -111,7 +119,7 @@ def meet_strings(one: Strings, other: Strings, limits: Limits) -> Strings | None
         return shape
     if one.words is not None and other.words is not None:
         words = tuple(filter(set(other.words).__contains__, words))
-    words = tuple(word for word in words if may_hold(shape, word, limits))
+    words = tuple([word for word in words if may_hold(shape, word, limits)])
     return Strings(tests, words=words) if words else None
 
 
@@ -127,17 +135,19 @@ def other_strings(shape: Strings) -> list[Strings]:
         outside.append(Strings(least=shape.most + 1, banned=shape.banned))
     for index, test in enumerate(shape.tests):
         passed = tuple(earlier for earlier in shape.tests[:index] if earlier.decides_all())
-        outside.append(shape._replace(tests=(*passed, test.negated())))
+        outside.append(replace(shape, tests=(*passed, test.negated())))
     return outside
 
 
 def language(shape: Strings, evident: bool = False) -> Language:
     """The texts of a shape that has no words, or only those that were evidently meant."""
+    if not shape.tests and not shape.banned:
+        return Language(expr.ANYTHING, shape.least, shape.most)
     parts = [(evident and test.evident_passing) or test.passing for test in shape.tests]
     if shape.banned:
         parts.append(expr.negate(expr.either(*map(expr.text, sorted(shape.banned)))))
-    most = min([shape.most, *(test.longest_passing for test in shape.tests)])
-    return Language(expr.both(*parts) if parts else expr.ANYTHING, shape.least, most)
+    most = min([shape.most] + [test.longest_passing for test in shape.tests])
+    return Language(expr.both(*parts), shape.least, most)
 
 
 def writable_words(shape: Strings, limits: Limits) -> Sequence[str]:
@@ -151,7 +161,13 @@ def writable_words(shape: Strings, limits: Limits) -> Sequence[str]:
 
 def encodable(texts: Sequence[str]) -> Sequence[str]:
     """The texts without a lone surrogate, which no output can hold."""
-    joined = "".join(texts)
-    if joined.isascii() or not _SURROGATE.search(joined):
+    if are_ascii(texts):
         return texts
     return [text for text in texts if not _SURROGATE.search(text)]
+
+
+def are_ascii(texts: Iterable[str]) -> bool:
+    for text in texts:  # noqa: SIM110 (a generator is slow when compiled)
+        if not text.isascii():
+            return False
+    return True

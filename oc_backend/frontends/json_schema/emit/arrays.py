@@ -10,7 +10,7 @@ from oc_backend.frontends.json_schema.emit.ruled import guard_of_item, ways_of
 from oc_backend.frontends.json_schema.plan import arrays
 from oc_backend.frontends.json_schema.plan.plans import ArrayPlan
 from oc_backend.grammar.expr import UNBOUNDED
-from oc_backend.grammar.form import Check
+from oc_backend.grammar.objects import Check
 from oc_backend.grammar.terminals import Action, Role
 
 
@@ -27,9 +27,9 @@ def draw_array(drawing: Drawing, array: ArrayPlan, start: int, end: int, compare
     else:
         grammar = drawing.grammar
         before_item, after_item = grammar.state(), grammar.state()
-        grammar.edges += (start, drawing.punctuation("["), before_item)
-        grammar.edges += (after_item, drawing.punctuation("[,"), before_item)
-        grammar.edges += (after_item, drawing.punctuation("]"), end)
+        grammar.edge(start, drawing.punctuation("["), before_item)
+        grammar.edge(after_item, drawing.punctuation("[,"), before_item)
+        grammar.edge(after_item, drawing.punctuation("]"), end)
         drawing.draw(drawing.symbols(item, compared), before_item, after_item)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -10,7 +9,8 @@ from oc_backend.frontends.json_schema.algebra.shapes import Node
 from oc_backend.frontends.json_schema.emit.punctuation import punctuation
 from oc_backend.frontends.json_schema.plan.plans import RuledPlan, Slot
 from oc_backend.frontends.json_schema.plan.solver import Solver
-from oc_backend.grammar.form import Check, Grammar
+from oc_backend.grammar.form import Grammar
+from oc_backend.grammar.objects import Check
 from oc_backend.grammar.terminals import Action, Role, Terminal
 
 
@@ -22,12 +22,11 @@ class Way(NamedTuple):
     checks: tuple[int, ...] = ()  # of the punctuation after it
 
 
-class Drawing(ABC):
+class Drawing:
     """`lowering.Lowering` adds the walk over the nodes."""
 
-    roles = 0  # of every terminal
-
     def __init__(self, solver: Solver, grammar: Grammar) -> None:
+        self.roles = 0  # of every terminal
         self.solver = solver
         self.grammar = grammar
         self.limits = solver.algebra.limits
@@ -38,12 +37,12 @@ class Drawing(ABC):
         self._checks: dict[Check, int] = {}
         self._slots: dict[Slot, int] = {}
 
-    @abstractmethod
     def symbols(self, node: Node, compared: bool) -> list[int]:
         """The symbols that each read a value of a live node, but for its ruled parts.
 
         With `compared`, a rule will compare the value.
         """
+        raise NotImplementedError
 
     def punctuation(self, name: str, action: int = Action.NO_ACTION) -> int:
         """The terminal for a piece of punctuation that is the same everywhere."""
@@ -66,24 +65,24 @@ class Drawing(ABC):
         key = (name, roles, action, least, most, table, checks)
         terminal = self._acting.get(key)
         if terminal is None:
-            made = Terminal(self.lexemes[name], roles | self.roles, action, least, most, table, 0, checks)
-            terminal = self._acting[key] = self.grammar.add(made)
+            terminal = self._acting[key] = self.new_acting(name, roles, action, least, most, table, checks)
         return terminal
+
+    def new_acting(
+        self, name: str, roles: int, action: int, least: int, most: int, table: int, checks: tuple[int, ...]
+    ) -> int:
+        return self.grammar.add(Terminal(self.lexemes[name], roles | self.roles, action, least, most, table, 0, checks))
 
     def draw(self, symbols: Iterable[int], source: int, target: int) -> None:
         """An edge for each symbol."""
         for symbol in symbols:
-            self.grammar.edges += (source, symbol, target)
+            self.grammar.edge(source, symbol, target)
 
     def member(self, colon: int, symbols: Sequence[int], after: int) -> int:
         """A new state, from which a colon and a value lead to `after`."""
-        grammar = self.grammar
-        before_colon = grammar.state_count
-        before_value = before_colon + 1
-        grammar.state_count += 2
-        grammar.edges += (before_colon, colon, before_value)
-        for symbol in symbols:
-            grammar.edges += (before_value, symbol, after)
+        before_colon, before_value = self.grammar.state(), self.grammar.state()
+        self.grammar.edge(before_colon, colon, before_value)
+        self.draw(symbols, before_value, after)
         return before_colon
 
     def check(self, check: Check) -> int:

@@ -48,8 +48,8 @@ _Move: TypeAlias = tuple[int, str, int]  # an encoding, a word or the name of so
 
 
 def draw_listed(
-    drawing: Drawing, arrays: list[ArrayPlan], objects: list[ObjectPlan], start: int, end: int
-) -> tuple[list[ArrayPlan], list[ObjectPlan]]:
+    drawing: Drawing, arrays: Sequence[ArrayPlan], objects: Sequence[ObjectPlan], start: int, end: int
+) -> tuple[Sequence[ArrayPlan], Sequence[ObjectPlan]]:
     """Draws those of the possible plans that hold one value each, if they are many. Returns the other plans."""
     listed_arrays = [_array(drawing.solver, plan, 0) for plan in arrays]
     listed_objects = [_object(drawing.solver, plan, 0) for plan in objects]

@@ -7,12 +7,12 @@ come when. A value that a rule compares is drawn a second time, in the one spell
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
 from oc_backend.frontends.json_schema.algebra.shapes import ANY, NEVER, Node
-from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS
+from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, ANY_TEXT
 from oc_backend.frontends.json_schema.emit import listed
 from oc_backend.frontends.json_schema.emit.arrays import draw_array
 from oc_backend.frontends.json_schema.emit.drawing import Drawing, role_before
@@ -31,21 +31,52 @@ from oc_backend.grammar.form import Grammar
 from oc_backend.grammar.terminals import KEY_WORD, Action, Encoding, Lexeme, Pattern, Role, Terminal, Words
 from oc_backend.limits import Limits
 
+# Looking a member up on its enum takes longer than making a terminal.
+_OPEN_FRAME, _MORE_KEYS, _CLOSE_OBJECT = Action.OPEN_FRAME, Action.MORE_KEYS, Action.CLOSE_OBJECT
+_KEY, _OTHER_KEY, _ENDLESS_KEY, _JSON = Action.KEY, Action.OTHER_KEY, Role.ENDLESS_KEY, Encoding.JSON
+_ANY_KEY = Pattern(ANYTHING, _JSON)
 
-class _Undrawn(NamedTuple):
+
+@dataclass(eq=False, repr=False)
+class _Undrawn:
     """A rule that has a symbol, and no edges yet."""
 
     rule: int
-    arrays: list[ArrayPlan]
-    objects: list[ObjectPlan]
+    arrays: Sequence[ArrayPlan]
+    objects: Sequence[ObjectPlan]
     compared: bool
+
+
+@dataclass(eq=False, repr=False)
+class _Exits:
+    """The states after the values of one object, from which a comma leads to the hub and a brace to the end."""
+
+    drawing: Drawing
+    table: int
+    hub: int
+    end: int
+    comma_roles: int
+    states: dict[tuple[int, ...], int]
+
+    def state_for(self, checks: tuple[int, ...]) -> int:
+        """The state after a value on which these checks are made."""
+        if checks not in self.states:
+            drawing, grammar = self.drawing, self.drawing.grammar
+            state = self.states[checks] = grammar.state()
+            comma = drawing.new_acting(",", self.comma_roles, _MORE_KEYS, 0, 0, self.table, checks)
+            closer = drawing.new_acting("}", 0, _CLOSE_OBJECT, 0, 0, self.table, checks)
+            grammar.edge(state, comma, self.hub)
+            grammar.edge(state, closer, self.end)
+        return self.states[checks]
 
 
 class Lowering(Drawing):
     def __init__(self, solver: Solver, grammar: Grammar, embeds: bool = True) -> None:
         super().__init__(solver, grammar)
         self.embeds = embeds  # Most schemas allow any value somewhere, so its grammar is drawn once for all.
-        self._symbols: dict[bool, dict[Node, list[int]]] = {False: {}, True: {}}  # by `compared`
+        self._symbols: dict[Node, list[int]] = {}
+        self._compared_symbols: dict[Node, list[int]] = {}
+        self.needless_escapes = solver.options.needless_escapes
         self._rules: dict[tuple[int, int, bool], int] = {}
         self._undrawn: list[_Undrawn] = []
 
@@ -56,7 +87,8 @@ class Lowering(Drawing):
             grammar.root = symbols[0]
         else:
             grammar.root = grammar.rule("#")
-            self.draw(symbols, *grammar.ends(grammar.root))
+            start, end = grammar.ends(grammar.root)
+            self.draw(symbols, start, end)
         self.finish()
         if self.solver.pools:
             open_pools(self, symbols)
@@ -66,50 +98,48 @@ class Lowering(Drawing):
         """Draws the rules that have been asked for, and those that they ask for."""
         grammar = self.grammar
         while self._undrawn:
-            rule, array_plans, object_plans, compared = self._undrawn.pop()
-            start, end = grammar.ends(rule)
+            undrawn = self._undrawn.pop()
+            array_plans, object_plans, compared = undrawn.arrays, undrawn.objects, undrawn.compared
+            start, end = grammar.ends(undrawn.rule)
             # Markup has other punctuation, and side memory needs the frames of the values that it compares.
             if len(array_plans) + len(object_plans) > listed.FEW and not (self.roles or compared or self.solver.parts):
                 array_plans, object_plans = listed.draw_listed(self, array_plans, object_plans, start, end)
-            empty = set()
+            has_empty_array = has_empty_object = False
             for array in array_plans:
-                if arrays.may_be_empty(array):
-                    empty.add(self.punctuation("[]"))
+                has_empty_array |= arrays.may_be_empty(array)
                 draw_array(self, array, start, end, compared or bool(array.shape.unique_at))
-            for each in object_plans:
-                if objects.may_be_empty(each):
-                    empty.add(self.punctuation("{}"))
-                self.object(each, start, end, compared)
-            self.draw(empty, start, end)
+            for plan in object_plans:
+                has_empty_object |= objects.may_be_empty(plan)
+                self.draw_object(plan, start, end, compared)
+            if has_empty_array:
+                grammar.edge(start, self.punctuation("[]"), end)
+            if has_empty_object:
+                grammar.edge(start, self.punctuation("{}"), end)
 
     def symbols(self, node: Node, compared: bool) -> list[int]:
-        found = self._symbols[compared].get(node)
+        known = self._compared_symbols if compared else self._symbols
+        found = known.get(node)
         if found is not None:
             return found
-        plan, options = self.solver.plans[node], self.solver.options
+        plan = self.solver.plans[node]
         assert plan is not None
         if node is ANY and self.embeds and not compared and self.solver.inventable is ALL_STRINGS:
-            found = [self.grammar.embed(_any_value(options, self.limits), "any JSON value")]
+            found = [self.grammar.embed(_any_value(self.solver.options, self.limits), "any JSON value")]
             self.grammar.needs_memory = True
         else:
             found = self.scalars(plan, compared) if plan.has_scalars() else []
             if plan.arrays or plan.objects:
                 found += self.composites(node, plan, compared)
-        self._symbols[compared][node] = found
+        known[node] = found
         return found
 
     def scalars(self, plan: Plan, compared: bool) -> list[int]:
-        lexemes: list[Lexeme] = [Words(plan.texts)] if plan.texts else []
-        if plan.words:
-            lexemes.append(Words(plan.words, Encoding.JSON))
-        takes_any_escape = not compared and self.solver.options.needless_escapes
-        for expression, least, most in plan.strings:
-            encoding = Encoding.ANY_JSON if expression is ANYTHING and takes_any_escape else Encoding.JSON
-            lexemes.append(Pattern(expression, encoding, least, most))
-        if plan.numbers:
-            ranges = [numerals.spell(number, compared, self.limits) or expr.NOTHING for number in plan.numbers]
-            lexemes.append(Pattern(expr.either(*ranges)))
-        return list(map(self.grammar.shared_terminal, lexemes))
+        """The plans of the bare types serve every schema, so their lexemes are made once."""
+        if compared or not self.needless_escapes:
+            lexemes = _lexemes(plan, compared, False, self.limits)
+        else:
+            lexemes = plan.lexemes = plan.lexemes or _lexemes(plan, False, True, self.limits)
+        return [self.grammar.shared_terminal(lexeme) for lexeme in lexemes]
 
     def composites(self, node: Node, plan: Plan, compared: bool) -> list[int]:
         """The rule for the plan's arrays and objects, if any is possible. The plan may be a part of the node's."""
@@ -138,12 +168,11 @@ class Lowering(Drawing):
             self._undrawn.append(_Undrawn(rule, array_plans, object_plans, compared))
         return [self._rules[key]]
 
-    def _note_lost_keys(self, node: Node, plans: list[ObjectPlan], are_possible: bool) -> None:
+    def _note_lost_keys(self, node: Node, plans: Sequence[ObjectPlan], are_possible: bool) -> None:
         """Notes each declared key that none of the plans can write."""
-        live = self.solver.live
         if are_possible:
             for plan in plans:
-                if plan.conditions or not live.issuperset(plan.values.values()):
+                if plan.conditions or not objects.all_values_live(self.solver, plan):
                     break
             else:
                 return
@@ -155,7 +184,7 @@ class Lowering(Drawing):
             because = ", as its schema is false" if value is NEVER else ""
             self.solver.notes[f"{node.where or '#'}: the property {shown(key)} {NEVER_WRITTEN}{because}"] = None
 
-    def object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
+    def draw_object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
         """Draws the objects that have a member."""
         solver, grammar = self.solver, self.grammar
         classes = self.usable(plan) if plan.others else []
@@ -167,44 +196,40 @@ class Lowering(Drawing):
         table = len(grammar.objects)
         grammar.objects.append(object_table)
         hub = grammar.state()
-        opener = self.punctuation("{", Action.OPEN_FRAME)
+        opener = self.punctuation("{", _OPEN_FRAME)
         if solver.markers and (guard := guard_of_object(self, plan)):
-            opener = self.acting("{", Role.JUDGED, Action.OPEN_FRAME, checks=guard)
-        grammar.edges += (start, opener, hub)
+            opener = self.acting("{", Role.JUDGED, _OPEN_FRAME, checks=guard)
+        grammar.edge(start, opener, hub)
         comma_roles = 0
         if not object_table.others:
             classes = []
-        elif not all([each.endless for each in classes]):
-            comma_roles = role_before(any(each.endless or each.keys.is_inexhaustible(self.limits) for each in classes))
-        exits: dict[tuple[int, ...], int] = {}
-
-        def exit_for(checks: tuple[int, ...]) -> int:
-            """The state after a value on which these checks are made."""
-            if checks not in exits:
-                state = exits[checks] = grammar.state()
-                comma = self.acting(",", comma_roles, Action.MORE_KEYS, table=table, checks=checks)
-                closer = self.acting("}", 0, Action.CLOSE_OBJECT, table=table, checks=checks)
-                grammar.edges += (state, comma, hub, state, closer, end)
-            return exits[checks]
-
+        elif [each for each in classes if not each.endless]:
+            comma_roles = role_before(any(map(self._has_keys_to_spare, classes)))
+        exits = _Exits(self, table, hub, end, comma_roles, {})
         related: dict[str, int] = {}
         entries: dict[Node, int] = {}
         if (plan.relations or plan.echoes or solver.parts) and not self.roles:
-            related, entries = draw_related(self, plan, exit_for, compared)
-        after = exit_for(())
+            related, entries = draw_related(self, plan, exits.state_for, compared)
+        after = exits.state_for(())
         layers = max(1, *map(len, kinds.values())) if kinds else 1
         for kind in range(layers if keys else 0):
-            leader = grammar.add(Terminal(self.known_keys(keys), self.roles, Action.KEY, table=table, value_kind=kind))
-            grammar.terminals += [KEY_WORD] * len(keys)
-            for word, key in enumerate(keys, leader + 1):
+            word = grammar.add(Terminal(self.known_keys(keys), self.roles, _KEY, table=table, value_kind=kind))
+            for _ in keys:
+                grammar.add(KEY_WORD)
+            for key in keys:
                 # Every word needs an edge. The frame refuses a key for a kind that it does not have.
-                node = kinds[key][min(kind, len(kinds[key]) - 1)] if key in kinds else plan.values[key]
+                node = kinds[key][min(kind, len(kinds[key]) - 1)] if kinds and key in kinds else plan.values[key]
                 state = related.get(key) or entries.get(node) or self.entry(entries, key, node, compared, after)
-                grammar.edges += (hub, word, state)
+                word += 1
+                grammar.edge(hub, word, state)
         for each in classes:
             if found := self.other_keys(plan, each):
-                terminal = grammar.add(Terminal(*found, Action.OTHER_KEY, table=table, witnesses=each.witnesses))
-                grammar.edges += (hub, terminal, self.entry(entries, None, each.node, compared, after))
+                lexeme, roles = found
+                terminal = grammar.add(Terminal(lexeme, roles, _OTHER_KEY, table=table, witnesses=each.witnesses))
+                grammar.edge(hub, terminal, self.entry(entries, None, each.node, compared, after))
+
+    def _has_keys_to_spare(self, others: Others) -> bool:
+        return others.endless or others.keys.is_inexhaustible(self.limits)
 
     # Markup overrides the methods from here on.
 
@@ -216,7 +241,7 @@ class Lowering(Drawing):
         return state
 
     def known_keys(self, keys: Sequence[str]) -> Words:
-        return Words(keys, Encoding.JSON)
+        return Words(keys, _JSON)
 
     def usable(self, plan: ObjectPlan) -> list[Others]:
         """The classes of undeclared keys that can be written."""
@@ -235,8 +260,21 @@ class Lowering(Drawing):
                 if self.solver.algebra.is_empty(keys):
                     return None
         self.grammar.needs_memory = True
-        lexeme = Pattern(keys.expression, Encoding.JSON, keys.least, keys.most)
-        return lexeme, Role.ENDLESS_KEY if others.endless else Role.EXHAUSTIBLE_KEY
+        lexeme = _ANY_KEY if keys is ANY_TEXT else Pattern(keys.expression, _JSON, keys.least, keys.most)
+        return lexeme, _ENDLESS_KEY if others.endless else Role.EXHAUSTIBLE_KEY
+
+
+def _lexemes(plan: Plan, compared: bool, takes_any_escape: bool, limits: Limits) -> Sequence[Lexeme]:
+    lexemes: list[Lexeme] = [Words(plan.texts)] if plan.texts else []
+    if plan.words:
+        lexemes.append(Words(plan.words, _JSON))
+    for expression, least, most in plan.strings:
+        encoding = Encoding.ANY_JSON if expression is ANYTHING and takes_any_escape else _JSON
+        lexemes.append(Pattern(expression, encoding, least, most))
+    if plan.numbers:
+        ranges = [numerals.spell(number, compared, limits) or expr.NOTHING for number in plan.numbers]
+        lexemes.append(Pattern(expr.either_of(ranges)))
+    return lexemes
 
 
 @lru_cache(maxsize=16)

@@ -25,7 +25,8 @@ from oc_backend.frontends.json_schema.plan.rules import quotes
 from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import ANYTHING
-from oc_backend.grammar.form import SKIP, Check, Grammar
+from oc_backend.grammar.form import SKIP, Grammar
+from oc_backend.grammar.objects import Check
 from oc_backend.grammar.terminals import Encoding, Pattern, Role, Terminal, Words
 
 _GAP = "\0"  # in a layout, a place for whitespace
@@ -87,10 +88,9 @@ def _lexeme(layout: str) -> Pattern:
 
 
 class Markup(Lowering):
-    roles = int(Role.PROSE | Role.SPELLS_TOKENS)
-
     def __init__(self, solver: Solver, grammar: Grammar) -> None:
         super().__init__(solver, grammar)
+        self.roles = Role.PROSE | Role.SPELLS_TOKENS
         self.name = solver.options.style
         self.style = style = STYLES[self.name]
         self.json = Lowering(solver, grammar)
@@ -143,7 +143,7 @@ class Markup(Lowering):
                 for symbol in symbols:
                     grammar.alternative(rule, [self.text(label), symbol, self.text(tail)])
             if node is ANY and self.name == "kimi_k3_xml":  # With no schema to go by, a model may use this label too.
-                (integer,) = self.json.scalars(replace(Plan.empty(), numbers=[INTEGERS]), False)
+                (integer,) = self.json.scalars(Plan(numbers=[INTEGERS]), False)
                 label = self.style.labels["number"].replace("number", "integer")
                 grammar.alternative(rule, [self.text(label), integer, self.text(_GAP)])
         return self._values[node]
@@ -164,16 +164,15 @@ class Markup(Lowering):
 
     def plain_kinds(self, node: Node, plan: Plan, quoted: Sequence[Quotes] = ()) -> dict[str, list[int]]:
         nested = self if self.style.item else self.json
-        bare = Plan.empty()
         booleans = [text for text in plan.texts if text in ("true", "false")]
         numbers = [text for text in plan.texts if text not in ("true", "false", "null")]
         return {
             "string": self.strings(plan, quoted[0].texts if quoted else None),
-            "number": self.json.scalars(replace(bare, texts=numbers, numbers=plan.numbers), False),
-            "boolean": self.json.scalars(replace(bare, texts=booleans), False),
-            "null": self.json.scalars(replace(bare, texts=["null"] * ("null" in plan.texts)), False),
-            "array": nested.composites(node, replace(bare, arrays=plan.arrays), False),
-            "object": nested.composites(node, replace(bare, objects=plan.objects), False),
+            "number": self.json.scalars(Plan(texts=numbers, numbers=plan.numbers), False),
+            "boolean": self.json.scalars(Plan(texts=booleans), False),
+            "null": self.json.scalars(Plan(texts=["null"] * ("null" in plan.texts)), False),
+            "array": nested.composites(node, Plan(arrays=plan.arrays), False),
+            "object": nested.composites(node, Plan(objects=plan.objects), False),
         }
 
     def strings(self, plan: Plan, texts: tuple[str, ...] | None) -> list[int]:
@@ -199,12 +198,12 @@ class Markup(Lowering):
             found += within(language)
         return found
 
-    def object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
+    def draw_object(self, plan: ObjectPlan, start: int, end: int, compared: bool) -> None:
         if plan.relations or plan.echoes:
             raise self.refuse("relations between parameters", (*plan.relations, *plan.echoes.values())[0].where)
         if plan.witnesses or not objects.is_possible(self.solver, replace(plan, others=self.usable(plan))):
             raise self.refuse("a schema that needs undeclared keys")
-        super().object(plan, start, end, compared)
+        super().draw_object(plan, start, end, compared)
 
     def usable(self, plan: ObjectPlan) -> list[Others]:
         """Undeclared keys are names. There are none where a repeated one could make up a count, or must be echoed."""

@@ -9,7 +9,7 @@ from oc_backend.frontends.json_schema.algebra.shapes import Node
 from oc_backend.frontends.json_schema.emit.drawing import Drawing, Way
 from oc_backend.frontends.json_schema.emit.ruled import NO_ORDER, allows_point_zero, ways_of
 from oc_backend.frontends.json_schema.plan.plans import ObjectPlan
-from oc_backend.grammar.form import Check, Limit
+from oc_backend.grammar.objects import Check, Limit
 from oc_backend.grammar.terminals import Action, Dictated, Role, Terminal
 
 ExitFor = Callable[[tuple[int, ...]], int]  # the state after a value, from which these checks are made

@@ -14,7 +14,7 @@ from oc_backend.frontends.json_schema.plan.rules.distinct import Scarce
 from oc_backend.frontends.json_schema.plan.rules.within import strings_of
 from oc_backend.frontends.json_schema.plan.solver import Solver
 from oc_backend.grammar import expr
-from oc_backend.grammar.form import Check
+from oc_backend.grammar.objects import Check
 from oc_backend.grammar.terminals import Dictated, Encoding, Imported, Lexeme, Pattern, Role, Terminal, Words
 
 NO_ORDER = -1
@@ -164,10 +164,9 @@ def open_pools(drawing: Drawing, roots: Iterable[int]) -> None:
     starts = {grammar.ends(symbol)[0] for symbol in roots if symbol in grammar.origins}
     emptying = tuple(drawing.check(Check("newPool", "", pool=pool)) for pool in range(len(solver.pools)))
     grammar.pool_count = len(solver.pools)
-    for at in range(0, len(grammar.edges), 3):
-        source, symbol = grammar.edges[at : at + 2]
+    for at, (source, symbol, _) in enumerate(grammar.edges()):
         if source in starts and symbol >= 0:
-            grammar.edges[at + 1] = grammar.add(grammar.terminals[symbol].with_checks(emptying))
+            grammar.relabel(at, grammar.add(grammar.terminals[symbol].with_checks(emptying)))
     drawn = {check.where for check in grammar.checks if check.rule == "refersTo"}
     for reference in (each for pool in solver.pools for each in pool.references):
         where = reference.named("refersTo")[0].where

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from oc_backend.frontends.json_schema.algebra.shapes import Node
 from oc_backend.frontends.json_schema.algebra.strings import encodable
@@ -18,12 +19,12 @@ def table_of(planner: Planner, plan: ObjectPlan, classes: list[Others]) -> tuple
     tracked = plan.conditions and conditions.with_live_cases(plan.conditions, live)
     usable = conditions.usable_kinds(tracked) if tracked else {}
     keys, dead = list(plan.values), []
-    if tracked or not live.issuperset(plan.values.values()):
+    if tracked or not objects.all_values_live(planner, plan):
         is_live = {key: bool(usable[key]) if key in usable else node in live for key, node in plan.values.items()}
         keys, dead = [key for key in keys if is_live[key]], [key for key in keys if not is_live[key]]
     gates: Sequence[str]
-    if planner.options.property_order != "flexible" or shape.order:
-        ordered = sum(key in plan.ordered for key in keys) if dead or shape.order else len(plan.ordered)
+    if planner.property_order != "flexible" or shape.order:
+        ordered = sum([key in plan.ordered for key in keys]) if dead or shape.order else len(plan.ordered)
         gates = [key for key in shape.required if key in plan.ordered]
     else:
         ordered, gates = 0, shape.listed_required
@@ -37,7 +38,7 @@ def table_of(planner: Planner, plan: ObjectPlan, classes: list[Others]) -> tuple
         return table, {}
     kinds = {key: [tracked.kinds[key][kind] for kind in some] for key, some in usable.items()}
     counts = [len(cases) for cases in tracked.cases]
-    return table._replace(conditions=counts, effects=_effects(keys, tracked, usable)), kinds
+    return replace(table, conditions=counts, effects=_effects(keys, tracked, usable)), kinds
 
 
 def _effects(keys: list[str], tracked: Conditions, usable: dict[str, list[int]]) -> list[Effect]:

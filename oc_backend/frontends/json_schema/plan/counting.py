@@ -45,9 +45,9 @@ def _uncountable(rule: str, where: str) -> UnsupportedError:
 
 
 class Counter:
-    def __init__(self, planner: Planner) -> None:
+    def __init__(self, planner: Planner, inexhaustible: dict[Node, bool]) -> None:
         self.planner = planner
-        self._inexhaustible: dict[Node, bool] = {}
+        self._inexhaustible = inexhaustible  # the answers so far
 
     def is_inexhaustible(self, root: Node) -> bool:
         """Whether a solved node is known to have more values than side memory can hold.

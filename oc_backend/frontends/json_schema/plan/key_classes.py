@@ -103,7 +103,7 @@ def _split_classes(algebra: Algebra, classes: list[_Class], members: Members, wi
     """Applies one of `for_each`, which binds all of its keys, or the witness with that bit, which binds none."""
     if members.keys.words is not None:
         return classes
-    keys = ALL_STRINGS if members.keys.is_untested() else members.keys._replace(banned=frozenset())
+    keys = ALL_STRINGS if members.keys.is_untested() else members.keys.unbanned()
     split = []
     for old in classes:
         algebra.spend(2 + 10 * len(old.keys.tests))
@@ -141,7 +141,7 @@ def _by_value(for_each: list[Members]) -> list[Members]:
 def _overlapping_classes(planner: Planner, for_each: list[Members]) -> list[_Class]:
     """A class for each set of `for_each` that a value can meet. Under `narrow`, if those are too many, for each one."""
     algebra = planner.algebra
-    keys = [members.keys._replace(banned=frozenset()) for members in for_each]
+    keys = [members.keys.unbanned() for members in for_each]
     sets: list[tuple[frozenset[int], Node]] = [(frozenset(), ANY)]
     for index, members in enumerate(for_each):
         for chosen, node in list(sets):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from itertools import filterfalse
 
 from oc_backend.errors import UnsupportedError
@@ -13,6 +13,7 @@ from oc_backend.frontends.json_schema.algebra.strings import (
     ALL_STRINGS,
     ANY_TEXT,
     Strings,
+    are_ascii,
     encodable,
     holds,
     language,
@@ -20,7 +21,7 @@ from oc_backend.frontends.json_schema.algebra.strings import (
 )
 from oc_backend.frontends.json_schema.plan import conditions, key_classes
 from oc_backend.frontends.json_schema.plan.planner import Planner
-from oc_backend.frontends.json_schema.plan.plans import ABSENT, ObjectPlan, Others, Plan
+from oc_backend.frontends.json_schema.plan.plans import ABSENT, Case, ObjectPlan, Others, Plan
 from oc_backend.frontends.json_schema.plan.rules import relations
 from oc_backend.grammar.expr import UNBOUNDED
 
@@ -81,7 +82,7 @@ def _place_witnesses(planner: Planner, whole: Objects) -> list[Objects]:
         algebra.spend(len(known))
         ways = [failing({key: node}, (key,)) for key in known if holds(keys, key, limits)]
         if keys.words is None and closed_keys(whole) is None:  # Its banned keys are known, so it is rid of them.
-            ways.append(Objects({}, witnesses=(Members(keys._replace(banned=frozenset()), node),)))
+            ways.append(Objects({}, witnesses=(Members(keys.unbanned(), node),)))
         placed = []
         for shape in shapes:
             met = [part for way in ways if (part := meet_objects(algebra, shape, way)) is not None]
@@ -103,26 +104,34 @@ def _plan(planner: Planner, shape: Objects) -> ObjectPlan:
     else:
         ordered, values = _known_values(planner, shape)
     algebra.spend(4 + len(values))
-    if planner.writable is not ALL_STRINGS or not "".join(values).isascii():
+    if planner.writable is not ALL_STRINGS or not are_ascii(values):
         writable = [key for key in encodable(list(values)) if holds(planner.writable, key, algebra.limits)]
         values |= dict.fromkeys(values.keys() - writable, NEVER)
-    if planner.options.property_order == "any" and not shape.order and not shape.relations:
+    if planner.property_order == "any" and not shape.order and not shape.relations:
         ordered = ()
     others = _ANY_MEMBERS
     if shape.for_each or shape.witnesses or planner.inventable is not ALL_STRINGS:
         others = key_classes.plan(planner, shape)
-    return ObjectPlan(shape, values, ordered, others, len(shape.witnesses))
+    return ObjectPlan(shape, values, ordered, others, len(shape.witnesses), {})
 
 
 def _is_as_declared(shape: Objects) -> bool:
     """Whether `properties` already has each known key, in order and with all that is asked of it. Most often it has."""
-    keys = shape.properties.keys()
-    if shape.witnesses or shape.order or shape.spoiled or tuple(keys) != shape.declared:
+    properties = shape.properties
+    if shape.witnesses or shape.order or shape.spoiled or tuple(properties) != shape.declared:
         return False
     for members in shape.for_each:
-        if members.keys.words or members.keys.banned != keys:
+        keys = members.keys
+        if keys.words or len(keys.banned) != len(properties) or not all_in(properties, keys.banned):
             return False
-    return keys >= set(shape.required)
+    return all_in(shape.required, properties)
+
+
+def all_in(some: Iterable[object], others: Container[object]) -> bool:
+    for each in some:  # noqa: SIM110 (a generator is slow when compiled)
+        if each not in others:
+            return False
+    return True
 
 
 def _known_values(planner: Planner, shape: Objects) -> tuple[dict[str, None], dict[str, Node]]:
@@ -148,7 +157,7 @@ def count_others(planner: Planner, plan: ObjectPlan, classes: Sequence[Others], 
     """How many undeclared keys the classes hold, or UNBOUNDED if that is at least `enough`."""
     if not classes:
         return 0
-    if classes[0].endless or any(others.endless for others in classes):
+    if classes[0].endless or any([others.endless for others in classes]):
         return UNBOUNDED
     limits = planner.algebra.limits
     wanted = max(enough, 1)
@@ -179,19 +188,28 @@ def is_possible(planner: Planner, plan: ObjectPlan) -> bool:
         count = count_others(planner, plan, providers, _FEW_KEYS)
         if not count:
             return False
-        if not any(others.endless for others in providers) and count != UNBOUNDED:
+        if not any([others.endless for others in providers]) and count != UNBOUNDED:
             hint = "List those keys under properties"
             raise UnsupportedError("a schema must fail by one of very few undeclared keys", planner.algebra.where, hint)
-    known = sum(node in live for node in values.values())
+    known = sum([node in live for node in values.values()])
     return known + count_others(planner, plan, classes, shape.least) >= shape.least
+
+
+def all_values_live(planner: Planner, plan: ObjectPlan) -> bool:
+    for node in plan.values.values():  # noqa: SIM110 (a generator is slow when compiled)
+        if node not in planner.live:
+            return False
+    return True
 
 
 def may_be_empty(plan: ObjectPlan) -> bool:
     if plan.shape.least or plan.shape.required or plan.witnesses:
         return False
-    return not plan.conditions or all(
-        any(all(outcomes & ABSENT for outcomes in case.values()) for case in cases) for cases in plan.conditions.cases
-    )
+    return not plan.conditions or all(map(_allows_no_keys, plan.conditions.cases))
+
+
+def _allows_no_keys(cases: list[Case]) -> bool:
+    return any(all(outcomes & ABSENT for outcomes in case.values()) for case in cases)
 
 
 def written(planner: Planner, plan: Plan) -> list[ObjectPlan]:
@@ -200,7 +218,7 @@ def written(planner: Planner, plan: Plan) -> list[ObjectPlan]:
     return possible if planner.options.additional_properties else close(planner, possible, is_root=False)
 
 
-def close(planner: Planner, plans: list[ObjectPlan], is_root: bool) -> list[ObjectPlan]:
+def close(planner: Planner, plans: Sequence[ObjectPlan], is_root: bool) -> list[ObjectPlan]:
     """The possible plans, without the keys that no schema asks for, unless that leaves nothing to write.
 
     An empty `properties` closes only the root. A plan that needs an undeclared key, so that another schema fails,

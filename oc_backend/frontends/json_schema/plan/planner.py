@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -22,12 +21,13 @@ def _excluding(texts: Sequence[str]) -> Strings:
     return Strings((StringTest(without(texts), containing(texts)),))
 
 
-class Planner(ABC):
+class Planner:
     """`solver.Solver` fills this in."""
 
     def __init__(self, algebra: Algebra, options: Options, imports: Mapping[str, Sequence[Any]] | None) -> None:
         self.algebra = algebra
         self.options = options
+        self.property_order = options.property_order
         self.imports = imports  # None while they are left to slots
         self.root: Node | None = None  # the node of the whole output
         self.plans: dict[Node, Plan | None] = {}  # None while it is being made
@@ -61,22 +61,22 @@ class Planner(ABC):
             self._named[key] = Node(None, lambda _: self.algebra.join(forms), self.algebra.where)
         return self._named[key]
 
-    @abstractmethod
     def adopt(self, plans: dict[Node, Plan]) -> None:
         """Take in nodes whose plans are made already, and whose members are solved or among them."""
+        raise NotImplementedError
 
-    @abstractmethod
     def all_values(self, node: Node, most: int) -> list[Any] | None:
         """As `few_values`, but None says that there are more under any imports."""
+        raise NotImplementedError
 
-    @abstractmethod
     def solve(self, root: Node) -> bool:
         """Whether the node is live. While plans are being made, False may only mean that it is not yet known to be."""
+        raise NotImplementedError
 
-    @abstractmethod
     def is_inexhaustible(self, node: Node) -> bool:
         """Whether a solved node is known to have more values than any side memory can hold."""
+        raise NotImplementedError
 
-    @abstractmethod
     def few_values(self, node: Node, most: int) -> list[Any] | None:
         """All of the node's values if there are at most so many, else None. A slot must then be given more."""
+        raise NotImplementedError

@@ -10,6 +10,7 @@ from oc_backend.frontends.json_schema.algebra.numbers import Numbers
 from oc_backend.frontends.json_schema.algebra.rules import FieldRule
 from oc_backend.frontends.json_schema.algebra.shapes import NO_FORM, Arrays, Form, Node, Objects, Relation
 from oc_backend.frontends.json_schema.algebra.strings import Language
+from oc_backend.grammar.terminals import Lexeme
 
 Sizes: TypeAlias = tuple[int, ...]  # how many values each pool has, as far as references need; see `rules.counts`
 
@@ -23,7 +24,7 @@ class Choice(NamedTuple):
     after: Sizes = ()
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class ArrayPlan:
     shape: Arrays
     choices: list[list[Choice]]  # for each leading index, and last for all later ones
@@ -56,7 +57,7 @@ class Conditions(NamedTuple):
     cases: list[list[Case]]  # of each condition
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class ObjectPlan:
     """A *known* key is one that the shape names anywhere. All others are *undeclared*."""
 
@@ -64,8 +65,8 @@ class ObjectPlan:
     values: dict[str, Node]  # of each known key, with the ordered ones first
     ordered: Collection[str]
     others: list[Others]
-    witnesses: int = 0  # how many of them undeclared keys must provide
-    echoes: dict[str, Relation] = field(default_factory=dict)  # of each target that repeats its source
+    witnesses: int  # how many of them undeclared keys must provide
+    echoes: dict[str, Relation]  # of each target that repeats its source
     relations: tuple[Relation, ...] = ()  # those that are left for side memory
     conditions: Conditions | None = None
 
@@ -111,20 +112,18 @@ class Pool:
     most: int = 1  # the most distinct values that any place needs it to have
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Plan:
-    texts: list[str]  # literals and listed numbers
-    words: list[str]  # listed strings
-    strings: list[Language]
-    numbers: list[Numbers]
-    arrays: list[ArrayPlan]
-    objects: list[ObjectPlan]
-    constants: list[Any]  # the values of `texts`
+    texts: Sequence[str] = ()  # literals and listed numbers
+    words: Sequence[str] = ()  # listed strings
+    strings: Sequence[Language] = ()
+    numbers: Sequence[Numbers] = ()
+    arrays: Sequence[ArrayPlan] = ()
+    objects: Sequence[ObjectPlan] = ()
+    constants: Sequence[Any] = ()  # the values of `texts`
     ruled: Sequence[RuledPlan] = ()
-
-    @staticmethod
-    def empty() -> Plan:
-        return Plan([], [], [], [], [], [], [])
+    # Those of its scalars in their usual spelling, once they have been drawn. A copy with changes starts without.
+    lexemes: Sequence[Lexeme] | None = field(default=None, init=False)
 
     def has_scalars(self) -> bool:
         return bool(self.texts or self.words or self.strings or self.numbers)

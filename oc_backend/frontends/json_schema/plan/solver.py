@@ -7,12 +7,10 @@ lets lowering prune every way into an empty node.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from itertools import filterfalse
 from typing import Any
 
 from oc_backend.errors import ConstraintError
-from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, INTEGERS
+from oc_backend.frontends.json_schema.algebra.numbers import ALL_NUMBERS, INTEGERS, Numbers
 from oc_backend.frontends.json_schema.algebra.operations import Algebra
 from oc_backend.frontends.json_schema.algebra.shapes import (
     ANY,
@@ -26,12 +24,12 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
     Form,
     Node,
 )
-from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, meet_strings, writable_words
+from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, Strings, meet_strings, writable_words
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
 from oc_backend.frontends.json_schema.plan.counting import Counter
 from oc_backend.frontends.json_schema.plan.planner import Planner
-from oc_backend.frontends.json_schema.plan.plans import Plan
+from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, Plan
 from oc_backend.frontends.json_schema.plan.rules import distinct, parts
 from oc_backend.grammar.expr import ANYTHING
 from oc_backend.limits import Limits
@@ -44,17 +42,20 @@ _USUAL_LIVE: set[Node] = set()
 class Solver(Planner):
     def __init__(self, algebra: Algebra, options: Options, imports: Mapping[str, Sequence[Any]] | None) -> None:
         super().__init__(algebra, options, imports)
-        self._counter = Counter(self)
+        self._inexhaustible: dict[Node, bool] = {}
         self._undecided: list[tuple[Node, Plan]] = []  # with no scalar, and not yet known to be live
         if self.inventable is ALL_STRINGS:
             self.plans, self.live = _USUAL.copy(), _USUAL_LIVE.copy()
 
+    def _counter(self) -> Counter:
+        return Counter(self, self._inexhaustible)
+
     def is_inexhaustible(self, node: Node) -> bool:
-        return self._counter.is_inexhaustible(node)
+        return self._counter().is_inexhaustible(node)
 
     def few_values(self, node: Node, most: int) -> list[Any] | None:
         self.solve(node)
-        if self.parts and not self.is_inexhaustible(node) and (slot := self._counter.find_slot(node)):
+        if self.parts and not self.is_inexhaustible(node) and (slot := self._counter().find_slot(node)):
             self.spare[slot] = max(self.spare.get(slot, 0), most)
             return None
         return self.all_values(node, most)
@@ -63,7 +64,7 @@ class Solver(Planner):
         self.solve(node)
         if self.is_inexhaustible(node):
             return None
-        values = self._counter.sample(node, most + 1)
+        values = self._counter().sample(node, most + 1)
         return values if len(values) <= most else None
 
     def solve(self, root: Node) -> bool:
@@ -77,7 +78,7 @@ class Solver(Planner):
             form = whole.evident or whole
             algebra.where = node.where or algebra.where
             algebra.spend(4)
-            plan = Plan.empty()
+            plan = Plan()
             if form.literals or form.numbers or form.strings:
                 try:
                     self._plan_scalars(form, plan)
@@ -126,62 +127,80 @@ class Solver(Planner):
         for part in plan.ruled:
             if part.node in self.live:
                 return True
-        return any(map(partial(arrays.is_possible, self), plan.arrays))
+        for array in plan.arrays:  # noqa: SIM110 (a generator is slow when compiled)
+            if arrays.is_possible(self, array):
+                return True
+        return False
 
     def _plan_composites(self, node: Node, form: Form, plan: Plan, members: list[Node]) -> None:
         """Plans the arrays and objects, and adds the nodes that they hold to `members`."""
         self.plans[node] = None
         self.planning.add(node)
+        array_plans: list[ArrayPlan] = []
         for array in form.arrays:
-            plan.arrays += distinct.plan(self, array) if array.unique_by else arrays.plan(self, array)
+            array_plans += distinct.plan(self, array) if array.unique_by else arrays.plan(self, array)
             self.has_dead_shapes |= bool((array.unique_at or array.unique_by) and array.least)
+        plan.arrays = array_plans or ()
         if form.objects:
             plan.objects = objects.plan_all(self, form.objects)
         self.planning.remove(node)
         for each in plan.arrays:
             members += [choice.node for choices in each.choices for choice in choices]
         for record in plan.objects:
-            members += filterfalse(self.plans.__contains__, record.values.values())
+            members += [value for value in record.values.values() if value not in self.plans]
             if record.conditions:
                 members += [kind for kinds in record.conditions.kinds.values() for kind in kinds]
             for others in record.others:
                 members.append(others.node)
 
     def _plan_scalars(self, form: Form, plan: Plan) -> None:
-        limits = self.algebra.limits
         if form.literals:
             plan.texts = [text for bit, text in _TEXTS.items() if form.literals & bit]
             plan.constants = [value for bit, value in LITERALS.items() if form.literals & bit]
-        for number in form.numbers:
+        if form.numbers:
+            self._plan_numbers(form.numbers, plan)
+        if form.strings:
+            self._plan_strings(form.strings, plan)
+
+    def _plan_numbers(self, shapes: tuple[Numbers, ...], plan: Plan) -> None:
+        texts, constants, ranges = list(plan.texts), list(plan.constants), []
+        for number in shapes:
             if number.values is not None:
-                plan.texts += [text for value in number.values for text in numerals.spell_listed(value, number.whole)]
-                plan.constants += number.values
+                texts += [text for value in number.values for text in numerals.spell_listed(value, number.whole)]
+                constants += number.values
             elif number is ALL_NUMBERS or number is INTEGERS:
-                plan.numbers.append(number)
+                ranges.append(number)
             else:
                 self.algebra.spend(200)
-                if numerals.spell(number, False, limits) is not None:
-                    plan.numbers.append(number)
+                if numerals.spell(number, False, self.algebra.limits) is not None:
+                    ranges.append(number)
                 else:
                     self.has_dead_shapes = True
-        for given in form.strings:
+        plan.texts, plan.constants, plan.numbers = texts, constants, ranges
+
+    def _plan_strings(self, shapes: tuple[Strings, ...], plan: Plan) -> None:
+        limits = self.algebra.limits
+        listed: list[str] = []
+        languages = []
+        for given in shapes:
             string = meet_strings(given, self.inventable if given.words is None else self.writable, limits)
             if string is None:
                 self.has_dead_shapes = True
                 continue
             if given is ALL_STRINGS:
-                plan.strings.append(self.free_string)
+                languages.append(self.free_string)
             elif string.words is not None:
                 words = writable_words(string, limits)
-                plan.words += words
+                listed += words
                 self.has_dead_shapes |= not words
             else:
                 self.algebra.spend(20 * len(string.tests) ** 2 + len(string.banned))
                 found = self.algebra.written_language(string)
                 if found.expression is ANYTHING or not self.algebra.is_empty(found):
-                    plan.strings.append(found)
+                    languages.append(found)
                 else:
                     self.has_dead_shapes = True
+        plan.words, plan.strings = listed, languages
 
 
 def _solve_usual() -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -19,8 +18,7 @@ from oc_backend.frontends.regex import parse_ecma
 from oc_backend.grammar import expr
 from oc_backend.grammar.expr import UNBOUNDED
 
-_ONLY_STRINGS = frozenset({str})
-_ON_OTHER_KEYS = frozenset({"additionalProperties", "patternProperties", "propertyNames"})
+_NO_MEMBERS: dict[str, Any] = {}
 _LARGEST_COUNT = UNBOUNDED - 3  # A complement adds to a count, which must stay below UNBOUNDED.
 # The draft that brought each format, where that is later than 4.
 _FIRST_DRAFTS = {
@@ -40,13 +38,18 @@ def _format(name: str, draft: int) -> StringTest | None:
     return StringTest(found.written, failing, found.most, format_name=name)
 
 
+class Reader:
+    """`document.Document` fills this in."""
+
+    def node(self, schema: Any, resource: Resource, where: str, mode: int = 0) -> Node:
+        raise NotImplementedError
+
+
 class Keywords:
-    """The keywords of one schema object that its draft knows. `read` makes the node of a member's schema.
+    """The keywords of one schema object that its draft knows. `reader` reads its members' schemas in that `mode`.
 
     The methods that give a shape give None where the keywords contradict each other.
     """
-
-    __slots__ = ("algebra", "given", "narrow", "read", "resource", "where")
 
     def __init__(
         self,
@@ -54,7 +57,8 @@ class Keywords:
         given: dict[str, Any],
         resource: Resource,
         where: str,
-        read: Callable[[Any, Resource, str], Node],
+        reader: Reader,
+        mode: int,
         narrow: bool,
     ) -> None:
         self.narrow = narrow
@@ -62,7 +66,11 @@ class Keywords:
         self.given = given
         self.resource = resource
         self.where = where
-        self.read = read
+        self.reader = reader
+        self.mode = mode
+
+    def read(self, schema: Any, where: str) -> Node:
+        return self.reader.node(schema, self.resource, where, self.mode)
 
     def malformed(self, keyword: str, expected: str, step: str = "") -> MalformedError:
         return MalformedError(f"expected {expected}", f"{self.where}/{keyword}{step}", keyword=keyword)
@@ -71,7 +79,7 @@ class Keywords:
         """The node of a keyword that holds one schema."""
         if keyword not in self.given:
             return ANY
-        return self.read(self.given[keyword], self.resource, f"{self.where}/{keyword}")
+        return self.read(self.given[keyword], f"{self.where}/{keyword}")
 
     def each(self, keyword: str) -> list[tuple[Any, str]]:
         """Each schema of a keyword that holds a list, with its pointer."""
@@ -81,15 +89,18 @@ class Keywords:
         return [(schema, f"{self.where}/{keyword}/{index}") for index, schema in enumerate(schemas)]
 
     def mapping(self, keyword: str) -> dict[str, Any]:
-        value = self.given.get(keyword, {})
+        value = self.given.get(keyword, _NO_MEMBERS)
         if not isinstance(value, dict):
             raise self.malformed(keyword, "an object")
         return value
 
     def names(self, keyword: str, value: Any, step: str = "") -> tuple[str, ...]:
-        if not isinstance(value, list) or not _ONLY_STRINGS.issuperset(map(type, value)):
-            raise self.malformed(keyword, "a list of property names", step)
-        return tuple(dict.fromkeys(value))
+        names: dict[str, None] = {}
+        for name in value if isinstance(value, list) else [None]:
+            if type(name) is not str:
+                raise self.malformed(keyword, "a list of property names", step)
+            names[name] = None
+        return tuple(names)
 
     def count(self, keyword: str, default: int) -> int:
         if keyword not in self.given:
@@ -164,9 +175,7 @@ class Keywords:
         tail = "additionalItems" if head == "items" else "items"
         if head == "items" and "prefixItems" in given:
             raise self.malformed("items", "a schema; a list of them goes in prefixItems")
-        prefix = (
-            tuple(self.read(item, self.resource, where) for item, where in self.each(head)) if head in given else ()
-        )
+        prefix = tuple([self.read(item, where) for item, where in self.each(head)]) if head in given else ()
         least, most = self.count("minItems", 0), self.count("maxItems", UNBOUNDED)
         unique = given.get("uniqueItems", False)
         if not isinstance(unique, bool):
@@ -181,16 +190,17 @@ class Keywords:
         shape = Arrays(prefix, self.node(tail), least, most, contains, f"{self.where}/uniqueItems" if unique else "")
         if not annotate:
             return shape
-        marked = tuple(condition.node for condition in contains if self.resource.draft != 2019)
+        marked = tuple([condition.node for condition in contains if self.resource.draft != 2019])
         return shape._replace(evaluated_prefix=UNBOUNDED if tail in given else len(prefix), evaluated_nodes=marked)
 
     def objects(self, annotate: bool) -> Objects | None:
-        given, read, resource = self.given, self.read, self.resource
+        given = self.given
         where = f"{self.where}/properties/"
         properties, flagged = {}, []
         for key, value in self.mapping("properties").items():
-            properties[key] = read(value, resource, where + (escape(key) if "/" in key or "~" in key else key))
-            if type(value) is dict and "required" in value and lenient.is_required_flag(value):
+            properties[key] = self.read(value, where + escape(key))
+            flag = value.get("required") if type(value) is dict else None
+            if flag is True or (type(flag) is str and lenient.is_true(flag)):  # as in draft 3
                 flagged.append(key)
         required = self.names("required", given["required"]) if "required" in given else ()
         if flagged:
@@ -207,13 +217,14 @@ class Keywords:
                 unevaluated = None if "additionalProperties" in given else additional
         if "propertyNames" in given:
             names = self.node("propertyNames")
-            for rule, _, where in (part.rules[0] for part in self.algebra.form(names).ruled):
+            for rule, _, where in [part.rules[0] for part in self.algebra.form(names).ruled]:
                 raise UnsupportedError("it cannot be put on keys", where, "Use a list of objects with an id", rule)
             refused_names = self.algebra.form(self.algebra.negate(names)).strings
             for_each += [Members(keys, NEVER) for keys in refused_names]
         least, most = self.count("minProperties", 0), self.count("maxProperties", UNBOUNDED)
         if max(least, len(required)) > most:
             return None
+        on_others = "additionalProperties" in given or "patternProperties" in given or "propertyNames" in given
         return Objects(
             properties,
             required,
@@ -224,7 +235,7 @@ class Keywords:
             declared=tuple(properties),
             listed_required=required,
             lists_properties="properties" in given,
-            speaks_of_others=not _ON_OTHER_KEYS.isdisjoint(given),
+            speaks_of_others=on_others,
             unevaluated=unevaluated,
         )
 
@@ -233,5 +244,5 @@ class Keywords:
         for text, schema in self.mapping("patternProperties").items():
             step = f"/{escape(text)}"
             keys = Strings((self.pattern("patternProperties", text, step),))
-            found.append(Members(keys, self.read(schema, self.resource, f"{self.where}/patternProperties{step}")))
+            found.append(Members(keys, self.read(schema, f"{self.where}/patternProperties{step}")))
         return found

@@ -29,7 +29,7 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
 )
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.read import lenient
-from oc_backend.frontends.json_schema.read.assertions import Keywords
+from oc_backend.frontends.json_schema.read.assertions import Keywords, Reader
 from oc_backend.frontends.json_schema.read.evident import with_spoken_types
 from oc_backend.frontends.json_schema.read.field_rules import apply_rules, misplaced, read_rules
 from oc_backend.frontends.json_schema.read.keywords import ARRAY, ASSERTIONS, COMBINES, NUMBER, OBJECT, STRING, known_in
@@ -40,8 +40,9 @@ from oc_backend.grammar.expr import UNBOUNDED
 
 _BESIDE_TYPE = frozenset(ASSERTIONS) - {"type"} | {*SETTINGS}
 _BESIDE_REFERENCE = frozenset(ASSERTIONS) - {"$ref"} | {"$id", *SETTINGS}
+_DEPENDENCIES = frozenset({"dependencies", "dependentRequired", "dependentSchemas"})
 _WATCHED = frozenset(ASSERTIONS) | {"x-guidance"}  # the keywords that are never passed over in silence
-_DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
+_KNOWN_IN = {draft: known_in(draft) for draft in (0, *range(4, 10), 2019, 2020)}
 
 # The bits of a mode of reading. A schema has a node for each mode that it is read in.
 _ANNOTATE = 1  # its shapes also know which members they have evaluated
@@ -51,11 +52,16 @@ _TESTING = 2  # it lies under `if` or `not`, so it describes nothing to write: i
 class SchemaNode(Node):
     """The node of one schema object."""
 
-    __slots__ = ("mode", "resource", "schema")
+    def __init__(self, document: Document, schema: dict[str, Any], resource: Resource, where: str, mode: int) -> None:
+        self.form, self.make, self.where, self.atoms = None, None, where, ()
+        self.document = document
+        self.schema = schema
+        self.resource = resource
+        self.mode = mode
+        self.is_reference = False  # It has no other keyword than `$ref`.
 
-    schema: dict[str, Any]
-    resource: Resource
-    mode: int
+    def evaluate(self) -> Form:
+        return self.document.follow(self) if self.is_reference else self.document.evaluate(self)
 
 
 class Listed(NamedTuple):
@@ -74,24 +80,32 @@ class Branches(NamedTuple):
     context: list[Form]
 
 
-class Document:
+class Document(Reader):
     """The nodes of one schema document. `root` is that of the whole."""
 
     def __init__(self, document: Any, algebra: Algebra, options: Options) -> None:
         self.algebra = algebra
-        self.options = options
+        self.narrow, self.coerce_one_of = options.narrow, options.coerce_one_of
         self.notes: dict[str, None] = {}  # on each lenient reading
         self.enums: list[Listed] = []  # These two are for the notes on what can never be written.
         self.branches: list[Branches] = []
-        self.references = References(document, self.note)
-        self._nodes: dict[tuple[int, int], Node] = {}  # by the schema's identity and the mode
-        self._bare_references: dict[tuple[str, str, int], Node] = {}  # by reference, base URI and mode
+        self.references = References(document, self.notes)
+        self._nodes: dict[tuple[int, int], SchemaNode] = {}  # by the schema's identity and the mode
+        self._bare_references: dict[tuple[str, str, int], SchemaNode] = {}  # by reference, base URI and mode
         if not isinstance(document, dict | bool):
             raise _not_a_schema(document, "#")
         self.root = self.node(document, self.references.root, "#")
 
+    def release(self) -> None:
+        """Lets go of the nodes, which refer back to this."""
+        self.root = NEVER
+        self._nodes, self._bare_references, self.enums, self.branches = {}, {}, [], []
+
     def note(self, where: str, text: str) -> None:
         self.notes[f"{where}: {text}"] = None
+
+    def _note_keyword(self, where: str, keyword: str, text: str) -> None:
+        self.note(f"{where}/{keyword}", text)
 
     def node(self, schema: Any, resource: Resource, where: str, mode: int = 0) -> Node:
         if type(schema) is not dict:
@@ -102,45 +116,33 @@ class Document:
                 raise _not_a_schema(schema, where)
             self.note(where, f"{lenient.shown(schema)} was read as {lenient.shown(meant)}")
             return self.node(meant, resource, where, mode)
-        if _BESIDE_TYPE.isdisjoint(schema):
-            if "type" not in schema:
-                return ANY
-            name: object = schema["type"]
-            if isinstance(name, str) and name in TYPE_NODES:
-                return TYPE_NODES[name]
-            if isinstance(name, list) and len(name) == 2 and "null" in name:
-                other = name[name[0] == "null"]
-                if isinstance(other, str) and other in NULLABLE_NODES:
-                    return NULLABLE_NODES[other]
+        if not _has_any(schema, _BESIDE_TYPE) and (typed := _node_of_type(schema.get("type", ANY))):
+            return typed
         key = (id(schema), mode)  # The node keeps the schema alive, so no other can have its identity.
         node = self._nodes.get(key)
         if node is None:
-            node = self._nodes[key] = made = SchemaNode(None, self._evaluate, where)
-            made.schema, made.resource, made.mode = schema, resource, mode
+            node = SchemaNode(self, schema, resource, where, mode)
             reference = schema.get("$ref")
-            if type(reference) is str and _BESIDE_REFERENCE.isdisjoint(schema):  # Let equal references be one node.
-                made.make = self._evaluate_reference
-                node = self._nodes[key] = self._bare_references.setdefault((reference, resource.uri, mode), node)
+            if type(reference) is str and not _has_any(schema, _BESIDE_REFERENCE):  # Let equal references be one node.
+                node.is_reference = True
+                node = self._bare_references.setdefault((reference, resource.uri, mode), node)
+            self._nodes[key] = node
         return node
 
-    def _evaluate_reference(self, node: Node) -> Form:
+    def follow(self, node: SchemaNode) -> Form:
         """A short way for a schema that is only a `$ref`."""
-        assert isinstance(node, SchemaNode)
         self.algebra.spend(5)
         target = self.references.resolve("$ref", node.schema["$ref"], node.resource, f"{node.where}/$ref")
-        return self.algebra.form(self.node(*target, node.mode))
+        return self.algebra.form(self.node(target.schema, target.resource, target.where, node.mode))
 
-    def _evaluate(self, node: Node) -> Form:
-        assert isinstance(node, SchemaNode)
+    def evaluate(self, node: SchemaNode) -> Form:
         schema, resource, mode = node.schema, node.resource, node.mode
         if "$id" in schema or "id" in schema:
             resource = enter(schema, resource, node.where)
         given, groups = self._given(schema, resource.draft, node.where)
         self.algebra.spend(4 + len(given))
-        if mode & _TESTING:
-            keywords = Keywords(self.algebra, given, resource, node.where, partial(self.node, mode=_TESTING), False)
-        else:
-            keywords = Keywords(self.algebra, given, resource, node.where, self.node, self.options.narrow)
+        narrow = self.narrow and not mode & _TESTING
+        keywords = Keywords(self.algebra, given, resource, node.where, self, mode & _TESTING, narrow)
         has_unevaluated = "unevaluatedProperties" in given or "unevaluatedItems" in given
         if has_unevaluated:
             mode |= _ANNOTATE
@@ -158,7 +160,7 @@ class Document:
 
     def _given(self, schema: dict[str, Any], draft: int, where: str) -> tuple[dict[str, Any], int]:
         """The keywords that count, as they were meant, and their groups."""
-        known = known_in(draft)
+        known = _KNOWN_IN[draft]
         if 0 < draft < 2019 and schema.get("$ref") is not None:
             known = {"$ref": COMBINES}
         given, groups, is_usual = {}, 0, True
@@ -167,13 +169,13 @@ class Document:
                 given[keyword] = value
                 groups |= known[keyword]
                 if keyword == "type":
-                    is_usual &= (type(value) is str and value in TYPES) or lenient.are_type_names(value)
+                    is_usual &= _node_of_type(value) is not None or lenient.are_type_names(value)
                 elif type(value) not in USUAL[keyword]:
                     is_usual = False
             elif keyword in _WATCHED and value is not None:
                 self._pass_over(keyword, draft, f"{where}/{keyword}")
         if not is_usual:
-            given, groups = lenient.repair(given, draft, lambda keyword, text: self.note(f"{where}/{keyword}", text)), 0
+            given, groups = lenient.repair(given, draft, partial(self._note_keyword, where)), 0
             for keyword in given:
                 groups |= known[keyword]
         return given, groups
@@ -181,7 +183,7 @@ class Document:
     def _pass_over(self, keyword: str, draft: int, where: str) -> None:
         if keyword == "x-guidance":
             self.note(where, "it is ignored below the root, as llguidance ignores it")
-        elif keyword in known_in(draft):
+        elif keyword in _KNOWN_IN[draft]:
             self.note(where, f"it is ignored beside $ref, as draft {draft} says")
         else:
             self.note(where, f"it is ignored, since draft {draft} does not have it")
@@ -195,10 +197,8 @@ class Document:
 
     def _types(self, keywords: Keywords) -> Form:
         names = keywords.given.get("type", ANY)
-        if names is ANY:
-            return ANY_FORM
-        if type(names) is str and names in TYPES and "nullable" not in keywords.given:
-            return TYPES[names]
+        if (names is ANY or "nullable" not in keywords.given) and (usual := _node_of_type(names)):
+            return self.algebra.form(usual)
         names = names if isinstance(names, list) else [names]
         if not all([isinstance(name, str) and name in TYPES for name in names]):
             raise keywords.malformed("type", f"one or a list of {', '.join(TYPES)}")
@@ -210,7 +210,7 @@ class Document:
         """The form of the keywords that hold no schema for the value itself."""
         form = self._types(keywords)
         if groups & ~COMBINES:
-            literals, numbers, strings, arrays, objects, _, _ = form
+            numbers, strings, arrays, objects = form.numbers, form.strings, form.arrays, form.objects
             # Bounds and patterns are checked for faults even where the type rules their values out.
             if groups & NUMBER:
                 number = keywords.numbers(numbers[0] if numbers else ALL_NUMBERS)
@@ -222,7 +222,7 @@ class Document:
                 arrays = (array,) if (array := keywords.arrays(annotate)) else ()
             if groups & OBJECT and objects:
                 objects = (shape,) if (shape := keywords.objects(annotate)) else ()
-            form = Form(literals, numbers, strings, arrays, objects)
+            form = Form(form.literals, numbers, strings, arrays, objects)
         if keywords.narrow and "type" not in keywords.given:
             form = with_spoken_types(form, keywords.given)
         if "const" in keywords.given:
@@ -251,10 +251,10 @@ class Document:
                 parts.append(own)
             elif keyword in ("$ref", "$dynamicRef", "$recursiveRef"):
                 target = self.references.resolve(keyword, value, keywords.resource, f"{where}/{keyword}")
-                parts.append(algebra.form(self.node(*target, mode)))
+                parts.append(algebra.form(self.node(target.schema, target.resource, target.where, mode)))
             elif keyword == "allOf":
                 parts += self._forms(keywords, keyword, mode)
-            elif keyword == "anyOf" or (keyword == "oneOf" and self.options.coerce_one_of):
+            elif keyword == "anyOf" or (keyword == "oneOf" and self.coerce_one_of):
                 branches = self._forms(keywords, keyword, mode)
                 unions.append((keyword, branches, len(parts)))
                 parts.append(self._subsets(branches) if mode & _ANNOTATE else algebra.join(branches))
@@ -273,9 +273,11 @@ class Document:
             otherwise = self._form(keywords, given.get("else", True), f"{where}/else", mode)
             passed = algebra.meet(algebra.meet(form, condition), then)
             form = algebra.join([passed, algebra.subtract(algebra.meet(form, otherwise), condition)])
-        if not given.keys().isdisjoint(_DEPENDENCIES):
-            entries = [(keyword, *entry) for keyword in _DEPENDENCIES for entry in keywords.mapping(keyword).items()]
-            form = algebra.meet_all([form, *(self._dependency(keywords, *entry, mode) for entry in entries)])
+        if _has_any(given, _DEPENDENCIES):
+            entries = [
+                (keyword, *entry) for keyword in sorted(_DEPENDENCIES) for entry in keywords.mapping(keyword).items()
+            ]
+            form = algebra.meet_all([form, *[self._dependency(keywords, *entry, mode) for entry in entries]])
         if "not" in given:
             form = algebra.subtract(form, self._form(keywords, given["not"], f"{where}/not", _TESTING))
         return form
@@ -331,6 +333,23 @@ class Document:
         node = algebra.either([node, *shape.evaluated_nodes])
         prefix = (*shape.prefix[:count], *(algebra.both(item, node) for item in shape.prefix[count:]))
         return shape._replace(prefix=prefix, rest=algebra.both(shape.rest, node), evaluated_prefix=UNBOUNDED)
+
+
+def _has_any(schema: dict[str, Any], keywords: frozenset[str]) -> bool:
+    for keyword in schema:  # noqa: SIM110 (a generator is slow when compiled)
+        if keyword in keywords:
+            return True
+    return False
+
+
+def _node_of_type(name: object) -> Node | None:
+    """For the usual values of `type`, the node that all schemas share. `ANY` stands for no such keyword."""
+    if isinstance(name, str):
+        return TYPE_NODES.get(name)
+    if isinstance(name, list) and len(name) == 2 and "null" in name:
+        other = name[name[0] == "null"]
+        return NULLABLE_NODES.get(other) if isinstance(other, str) else None
+    return ANY if name is ANY else None
 
 
 def _is_list_of_strings(form: Form, given: dict[str, Any]) -> bool:

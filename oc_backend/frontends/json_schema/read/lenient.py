@@ -182,10 +182,8 @@ def _repair_type(given: dict[str, Any], note: Callable[[str, str], None]) -> Non
         given["allOf"] = [*given.get("allOf", ()), schema]
 
 
-def is_required_flag(schema: dict[str, Any]) -> bool:
-    """Whether a property's schema says, as draft 3 did, that the property is required."""
-    flag = schema["required"]
-    return flag is True or (type(flag) is str and _flag("", flag) is True)
+def is_true(text: str) -> bool:
+    return _flag("", text) is True
 
 
 def shown(value: Any) -> str:

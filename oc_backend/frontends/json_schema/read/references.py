@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 from urllib.parse import unquote, urljoin
 
 from oc_backend.errors import MalformedError, UnsupportedError
@@ -13,6 +13,7 @@ from oc_backend.errors import MalformedError, UnsupportedError
 LATEST = 2020
 
 _DRAFT = re.compile(r"json-schema\.org/(?:draft-0(\d)|draft/(2019|2020))")
+_DRAFTS = {f"http://json-schema.org/draft-0{draft}/schema#": draft for draft in (4, 6, 7)}  # as most spell them
 # Keywords whose value is data, and those whose value maps names to schemas.
 _DATA = frozenset({"enum", "const", "default", "examples", "example", "x-oc"})
 _DEFINITIONS = ("$defs", "definitions", "schemas")
@@ -28,7 +29,8 @@ _BARE_NAME = re.compile(r"[\w-]+")
 _BASE = "https://document.invalid/"  # the URI of a document that gives none
 
 
-class Resource(NamedTuple):
+@dataclass(eq=False, repr=False)
+class Resource:
     """A schema with a URI of its own. `draft` is 4, 6, 7, 2019 or 2020; 0 is 2020 with old spellings allowed."""
 
     uri: str
@@ -37,7 +39,8 @@ class Resource(NamedTuple):
     draft: int
 
 
-class Target(NamedTuple):
+@dataclass(eq=False, repr=False)
+class Target:
     """A schema, the resource that it lies in, and its pointer."""
 
     schema: Any
@@ -47,7 +50,7 @@ class Target(NamedTuple):
 
 def escape(key: str) -> str:
     """The key as a step of a JSON Pointer."""
-    return key.replace("~", "~0").replace("/", "~1")
+    return key.replace("~", "~0").replace("/", "~1") if "/" in key or "~" in key else key
 
 
 def _join(base: str, reference: str) -> str:
@@ -77,18 +80,20 @@ def _draft(schema: dict[str, Any], where: str, inherited: int) -> int:
         return inherited
     if not isinstance(dialect, str):
         raise MalformedError("expected a URI", f"{where}/$schema", keyword="$schema")
-    known = _DRAFT.search(dialect)
-    draft = int(known[1] or known[2]) if known else inherited
+    draft = _DRAFTS.get(dialect)
+    if draft is None:
+        known = _DRAFT.search(dialect)
+        draft = int(known[1] or known[2]) if known else inherited
     if 0 < draft < 4:
         raise UnsupportedError(f"draft {draft} is too old", f"{where}/$schema", "Use draft 4 or later", "$schema")
     return 4 if draft == 5 else draft
 
 
 class References:
-    """`note` is told the pointer to each reference that was read leniently, and how."""
+    """Each reference that is read leniently adds to `notes`."""
 
-    def __init__(self, document: Any, note: Callable[[str, str], None]) -> None:
-        self._note = note
+    def __init__(self, document: Any, notes: dict[str, None]) -> None:
+        self._notes = notes
         draft = _draft(document, "#", 0) if isinstance(document, dict) else 0
         name = _identifier(document, draft).partition("#")[0] if isinstance(document, dict) else ""
         self.root = Resource(name if "://" in name else _join(_BASE, name), document, "#", draft)
@@ -104,7 +109,7 @@ class References:
         if not isinstance(reference, str):
             raise MalformedError("expected a string", where, keyword=keyword)
         uri, _, fragment = reference.partition("#")
-        fragment = unquote(fragment)
+        fragment = unquote(fragment) if "%" in fragment else fragment
         found = self._resource(_join(resource.uri, uri), resource) if uri else resource
         if found is None:
             target = None
@@ -153,14 +158,14 @@ class References:
         name, rest = _unescape(steps[0]), "".join(f"/{step}" for step in steps[1:])
         found = [
             target
-            for schema, resource, place in self._definitions.get(name, ())
-            if (target := _follow(resource, rest, schema, place))
+            for definition in self._definitions.get(name, ())
+            if (target := _follow(definition.resource, rest, definition.schema, definition.where))
         ]
         if any(repr(other.schema) != repr(found[0].schema) for other in found[1:]):
             detail = f"{reference[:200]!r} points to nothing, and could mean {found[0].where} or {found[1].where}"
             raise MalformedError(detail, where, "Write its whole pointer", keyword)
         if found:
-            self._note(where, f"{reference[:200]!r} was read as {found[0].where}")
+            self._notes[f"{where}: {reference[:200]!r} was read as {found[0].where}"] = None
         return found[0] if found else None
 
     def _outermost(self, keyword: str, name: str, target: Target, where: str) -> Target:
@@ -200,7 +205,7 @@ class References:
                         add((inner, resource, place, key if not holder and key in _MAPS else ""))
 
     def _add_anchors(self, target: Target) -> None:
-        schema, resource, _ = target
+        schema, resource = target.schema, target.resource
         dynamic = schema.get("$dynamicAnchor")
         for name in (_identifier(schema, resource.draft).partition("#")[2], schema.get("$anchor"), dynamic):
             if name and isinstance(name, str):

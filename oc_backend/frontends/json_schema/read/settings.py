@@ -6,13 +6,16 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from oc_backend.errors import MalformedError
+from oc_backend.frontends import json_members
 from oc_backend.frontends.fields import Fields
 from oc_backend.frontends.json_schema.algebra import rules
 from oc_backend.frontends.json_schema.options import ALL_ESCAPES, OPTION_NAMES, Options
-from oc_backend.limits import Limits, Work
+from oc_backend.limits import Limits
+from oc_backend.support.work import Work
 
 NAMES = ("x-oc", "x-guidance")
 ROOT_NAMES = (*OPTION_NAMES, "extensions", "imports", "finish")  # in "x-oc"
+_ESCAPES = ("\\u002", "\\u006", "\\u007")  # These start the escapes of their letters.
 
 _GUIDANCE_FIELDS = (
     "whitespace_flexible",
@@ -33,9 +36,18 @@ class Settings(NamedTuple):
     imports: Any = None
 
 
+def may_hold_settings(text: str) -> bool:
+    """Whether a schema's text has to be parsed to tell."""
+    return json_members.holds_any(text, NAMES) or json_members.holds_any(text, _ESCAPES)
+
+
+def has_settings(schema: Any) -> bool:
+    return isinstance(schema, dict) and not schema.keys().isdisjoint(NAMES)
+
+
 def split_settings(schema: Any, options: Options) -> Settings:
     """Both objects win over the given options, and "x-oc" over "x-guidance"."""
-    if not isinstance(schema, dict) or schema.keys().isdisjoint(NAMES):
+    if not has_settings(schema):
         return Settings(schema, options)
     if schema.get("x-guidance") is not None:
         options = _with_guidance(options, _fields(schema, "x-guidance").exactly((), _GUIDANCE_FIELDS))

@@ -18,7 +18,8 @@ from oc_backend.frontends.json_schema.plan.rules import quotes
 from oc_backend.frontends.json_schema.plan.rules.parts import unknown_import
 from oc_backend.frontends.json_schema.read.references import escape
 from oc_backend.grammar.terminals import Encoding, Quote
-from oc_backend.limits import Limits, Work
+from oc_backend.limits import Limits
+from oc_backend.support.work import Work
 
 Imports = Mapping[str, Sequence[Any]]
 Bound = Sequence[str] | bytes | Quote  # what fills a slot

@@ -178,7 +178,9 @@ class _Counts:
     def _new_node(self, origin: Node) -> Node:
         """It has shapes of its own, since lowering gives nodes that share theirs one rule."""
         form = self.planner.algebra.form(origin).written
-        node = Node(Form(*form[:3], (*form.arrays,), (*form.objects,)), where=origin.where)
+        node = Node(
+            Form(form.literals, form.numbers, form.strings, (*form.arrays,), (*form.objects,)), where=origin.where
+        )
         self.planner.origins[node] = origin
         return node
 
@@ -198,7 +200,7 @@ class _Counts:
     def _plan(self, case: _Case) -> Plan:
         plan = self.pools.plans[case.node]
         return replace(
-            plan if case.before == case.after else Plan.empty(),
+            plan if case.before == case.after else Plan(),
             arrays=[made for each in plan.arrays if (made := self._array(each, case.before, case.after))],
             objects=[made for each in plan.objects for made in self._objects(each, case.before, case.after)],
             ruled=[made for part in plan.ruled if part.node in self.pools.plans for made in self._parts(part, case)],

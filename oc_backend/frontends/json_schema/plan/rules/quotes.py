@@ -10,7 +10,8 @@ from oc_backend.frontends.json_schema.algebra.strings import Language, encodable
 from oc_backend.frontends.json_schema.plan.plans import Quotes
 from oc_backend.grammar import languages
 from oc_backend.grammar.terminals import Pattern, Quote
-from oc_backend.limits import Limits, Work
+from oc_backend.limits import Limits
+from oc_backend.support.work import Work
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CHARS_PER_STEP = 10_000  # that are searched for a listed string
