@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from time import perf_counter
 
-from oc_backend.compiling.generations import Generations
+from oc_backend.compiling.generations import Generation, Generations
 from oc_backend.compiling.report import Report
 from oc_backend.compiling.sources import Lowered
 from oc_backend.core.api import guide
@@ -32,16 +32,17 @@ class Constraint:
         self._generations = generations
         self._machine = machine
         started = perf_counter()
-        self.tier: str = self._program().tier
+        self.tier: str = self._load(generations.current()).tier
         self._load_seconds = perf_counter() - started
         self.nbytes: int = lowered.nbytes
 
     def _program(self) -> Program:
         generation = self._generations.current()
-        program = generation.programs.get(self)
-        if program is None:
-            program = Program(self._lowered.grammar, self._bound, generation.tables, self._machine)
-            generation.programs[self] = program
+        return generation.programs.get(self) or self._load(generation)
+
+    def _load(self, generation: Generation) -> Program:
+        program = Program(self._lowered.grammar, self._bound, generation.tables, self._machine)
+        generation.programs[self] = program
         return program
 
     def _on(self, machine: str) -> Constraint | None:

@@ -19,7 +19,7 @@ from oc_backend.grammar.form import Grammar
 from oc_backend.limits import Limits
 
 KINDS = ("json_schema", "regex", "choice", "grammar", "structural_tag")
-LONGEST_KEY = 2048
+LONGEST_KEY = 1024
 
 
 class Source(NamedTuple):

@@ -46,7 +46,7 @@ cdef class Checker:
     cdef vector[Choice] choices  # of the cell being checked
     cdef Interner stacks  # the tops of the stacks that a trace has reached
     cdef Interner pairs  # of terminals that are known to be apart
-    cdef vector[int] stack
+    cdef vector[int] stack, bases, wider  # for `reduce`
 
     cdef int list_sources(self) except -1:
         cdef int number, i, target
@@ -71,24 +71,23 @@ cdef class Checker:
 
     cdef int reduce(self, const int* top, int size, Reduction reduction, int action) except -1:
         """Add the stacks that the reduction makes of every stack that ends in these cells."""
-        cdef vector[int] bases, wider
         cdef int base, _
         if reduction.target == ACCEPTED:
             self.choices.push_back(Choice(END_OF_TEXT, action))
             return 0
         self.stack.assign(top, top + max(size - reduction.length, 1))
-        bases.push_back(self.stack.back())
+        self.bases.assign(1, self.stack.back())
         for _ in range(reduction.length - size + 1):
-            wider.clear()
-            for base in bases:
-                wider.insert(wider.end(), self.sources[base].begin(), self.sources[base].end())
-            self.automaton.work -= wider.size()
-            sort(wider.begin(), wider.end())
-            bases.assign(wider.begin(), unique(wider.begin(), wider.end()))
+            self.wider.clear()
+            for base in self.bases:
+                self.wider.insert(self.wider.end(), self.sources[base].begin(), self.sources[base].end())
+            self.automaton.work -= self.wider.size()
+            sort(self.wider.begin(), self.wider.end())
+            self.bases.assign(self.wider.begin(), unique(self.wider.begin(), self.wider.end()))
         if self.stack.size() > MOST_EMPTY_RULES:
             self.automaton.work = -1
         self.stack.push_back(0)
-        for base in bases:
+        for base in self.bases:
             self.stack[self.stack.size() - 2] = base
             self.stack[self.stack.size() - 1] = self.automaton.after(base, reduction.target)
             intern(&self.stacks, self.stack.data(), self.stack.size())

@@ -17,6 +17,7 @@ from oc_backend.support.interner cimport Interner, count_of, intern, length_of, 
 cdef enum:
     LEAST_WORK = 400_000
     WORK_PER_EDGE = 40
+    USUAL_STEPS = 32
 
 
 @cython.final
@@ -48,6 +49,7 @@ cdef class Builder:
     cdef vector[int] depths  # for each state, the symbols on the stack since its rule began, a join counting as one
     cdef vector[int] visits  # the last cell whose closure held the state
     cdef vector[int] items
+    cdef vector[int] reduced
     cdef vector[Edge] steps  # each leads to an item
 
     cdef int find_joins(self) except -1:
@@ -78,7 +80,6 @@ cdef class Builder:
     cdef int close(self, int number, Cell* cell) except -1:
         """List the cell's reductions, and its steps."""
         cdef const int* kernel = sequence_of(&self.kernels, number)
-        cdef vector[int] reduced
         cdef Edge edge
         cdef int item, i
         self.items.assign(kernel, kernel + length_of(&self.kernels, number))
@@ -92,12 +93,13 @@ cdef class Builder:
                 self.automaton.items.push_back((<Reduction*>sequence_of(&self.reductions, ~item))[0])
         cell.end_item = self.automaton.items.size()
         self.steps.clear()
+        self.reduced.clear()
         while not self.items.empty():
             item = self.items.back()
             self.items.pop_back()
             self.automaton.work -= 1
             if item < 0:
-                reduced.push_back(~item)
+                self.reduced.push_back(~item)
             elif self.visits[item] != number:
                 self.visits[item] = number
                 for i in range(self.network.states[item].first_edge, self.network.states[item].end_edge):
@@ -108,10 +110,11 @@ cdef class Builder:
                         self.steps.push_back(Edge(edge.symbol, self.item_after(item, edge)))
                     if is_call(edge.symbol):
                         self.items.push_back(callee(edge.symbol))
-        sort(reduced.begin(), reduced.end())
-        reduced.erase(unique(reduced.begin(), reduced.end()), reduced.end())
+        if self.reduced.size() > 1:
+            sort(self.reduced.begin(), self.reduced.end())
+            self.reduced.erase(unique(self.reduced.begin(), self.reduced.end()), self.reduced.end())
         cell.first_reduction = self.automaton.reductions.size()
-        for item in reduced:
+        for item in self.reduced:
             self.automaton.reductions.push_back((<Reduction*>sequence_of(&self.reductions, item))[0])
         cell.end_reduction = self.automaton.reductions.size()
         return 0
@@ -122,7 +125,8 @@ cdef class Builder:
         cdef int symbol, target
         self.close(self.automaton.cells.size(), &cell)
         self.automaton.work -= self.steps.size()
-        sort(self.steps.begin(), self.steps.end(), is_edge_before)
+        if self.steps.size() > 1:
+            sort(self.steps.begin(), self.steps.end(), is_edge_before)
         cell.first_move = cell.first_terminal = self.automaton.moves.size()
         for i in range(self.steps.size()):
             symbol = self.steps[i].symbol
@@ -145,6 +149,13 @@ cdef Automaton build_automaton(Network network):
     builder.network = automaton.network = network
     builder.automaton = automaton
     automaton.work = LEAST_WORK + WORK_PER_EDGE * network.edges.size()
+    # Most states become one cell, and most edges one move.
+    automaton.cells.reserve(network.states.size() + network.states.size() // 2)
+    automaton.items.reserve(automaton.cells.capacity())
+    automaton.moves.reserve(network.edges.size() + network.edges.size() // 4)
+    automaton.reductions.reserve(network.states.size() // 2)
+    builder.steps.reserve(USUAL_STEPS)
+    builder.items.reserve(USUAL_STEPS)
     builder.find_joins()
     while automaton.cells.size() < count_of(&builder.kernels) and automaton.work >= 0:
         builder.add_cell()

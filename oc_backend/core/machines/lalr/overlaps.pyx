@@ -3,17 +3,18 @@
 Length bounds are left out, and a search gives up after a fixed number of states, so answers are the same warm or cold.
 """
 
-from libc.stdint cimport uint32_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy, memset
 from libcpp.algorithm cimport binary_search
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from oc_backend.core.lexer.lexemes cimport Lexicon
 from oc_backend.core.machines.threads cimport Thread, add_next_bytes, begin_thread, is_whole, step_pattern, step_words
-from oc_backend.core.network.network cimport DICTATED, PATTERN, QUOTE, SUBSTRING, TOKENS, Terminal
+from oc_backend.core.network.network cimport DICTATED, PATTERN, QUOTE, SUBSTRING, TOKENS, WORDS, Terminal
 from oc_backend.core.tokens.parts cimport unpack
 from oc_backend.core.tokens.trie cimport Tokens, is_text, token_bytes
+from oc_backend.core.tokens.words cimport WordList
 from oc_backend.grammar.terminals cimport KEY, LONGEST, OTHER_KEY, SPELLS_TOKENS
 from oc_backend.support.bytesets cimport (
     NO_BYTE, ByteSet, add_bytes, fill_bytes, has_byte, has_no_bytes, next_byte, share_bytes,
@@ -81,7 +82,7 @@ cdef int search(Lexicon lexicon, const Terminal* left, const Terminal* right, Ov
 cdef int search_once(Lexicon lexicon, const Terminal* left, const Terminal* right, Overlap* found) except -1:
     if left.kind != PATTERN or right.kind != PATTERN:
         return search(lexicon, left, right, found)
-    key = (left.state.number, right.state.number, left == right)
+    cdef object key = <uint64_t>left.state.number << 32 | <uint64_t>right.state.number << 1 | (left == right)
     known = lexicon.findings.get(key)
     if known is None:
         search(lexicon, left, right, found)
@@ -132,6 +133,17 @@ cdef int overlap(Network network, int left, int right) except -1:
     return share_bytes(&found.after_left, &one.follow) or share_bytes(&found.after_right, &other.follow)
 
 
+cdef bint has_prefix_of_another(const WordList* words) noexcept:
+    """The words are sorted, so such a word comes just before one that it starts."""
+    cdef int i
+    for i in range(1, words.count):
+        if words.spans[i - 1].length < words.spans[i].length and not memcmp(
+            words.spans[i - 1].data, words.spans[i].data, words.spans[i - 1].length
+        ):
+            return True
+    return False
+
+
 cdef int runs_on(Network network, int terminal) except -1:
     """Whether the terminal can end, and yet go on with a byte that may also follow it."""
     cdef const Terminal* entry = &network.terminals[terminal]
@@ -142,6 +154,8 @@ cdef int runs_on(Network network, int terminal) except -1:
     if entry.kind in (QUOTE, SUBSTRING) or entry.roles & LONGEST:
         return entry.kind in (QUOTE, SUBSTRING)
     if entry.kind == PATTERN and not share_bytes(&lexicon.patterns[entry.pattern].alphabet, &entry.follow):
+        return False
+    if entry.kind == WORDS and not has_prefix_of_another(&entry.words):
         return False
     search_once(lexicon, entry, entry, &found)
     return share_bytes(&found.after_left, &entry.follow)

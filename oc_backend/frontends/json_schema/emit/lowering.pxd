@@ -45,7 +45,7 @@ cdef class Lowering(Drawing):
     @cython.locals(plan=ObjectPlan)
     cdef _note_lost_keys(self, Node node, plans, bint are_possible)
 
-    @cython.locals(object_table=ObjectTable, kinds=dict, keys=list, related=dict, word=int, kind=int, layers=int)
+    @cython.locals(object_table=ObjectTable, kinds=dict, keys=tuple, related=dict, word=int, kind=int, layers=int)
     cpdef draw_object(self, ObjectPlan plan, int start, int end, bint compared)
 
     cpdef entry(self, dict entries, key, Node node, bint compared, int after)

@@ -18,10 +18,10 @@ def table_of(planner: Planner, plan: ObjectPlan, classes: list[Others]) -> tuple
     live, shape = planner.live, plan.shape
     tracked = plan.conditions and conditions.with_live_cases(plan.conditions, live)
     usable = conditions.usable_kinds(tracked) if tracked else {}
-    keys, dead = list(plan.values), []
+    keys, dead = tuple(plan.values), []
     if tracked or not objects.all_values_live(planner, plan):
         is_live = {key: bool(usable[key]) if key in usable else node in live for key, node in plan.values.items()}
-        keys, dead = [key for key in keys if is_live[key]], [key for key in keys if not is_live[key]]
+        keys, dead = tuple([key for key in keys if is_live[key]]), [key for key in keys if not is_live[key]]
     gates: Sequence[str]
     if planner.property_order != "flexible" or shape.order:
         ordered = sum([key in plan.ordered for key in keys]) if dead or shape.order else len(plan.ordered)
@@ -41,7 +41,7 @@ def table_of(planner: Planner, plan: ObjectPlan, classes: list[Others]) -> tuple
     return replace(table, conditions=counts, effects=_effects(keys, tracked, usable)), kinds
 
 
-def _effects(keys: list[str], tracked: Conditions, usable: dict[str, list[int]]) -> list[Effect]:
+def _effects(keys: Sequence[str], tracked: Conditions, usable: dict[str, list[int]]) -> list[Effect]:
     def striking(cases: list[Case], key: str, outcome: int) -> int:
         return sum(1 << index for index, case in enumerate(cases) if not case[key] & outcome)
 
