@@ -44,7 +44,7 @@ ASSERTIONS = {
     "const": Keyword(Takes.ANYTHING, 0, 6),
     "minLength": Keyword(Takes.NUMBER, STRING),
     "maxLength": Keyword(Takes.NUMBER, STRING),
-    "pattern": Keyword(Takes.TEXT, STRING, 4, "backreferences, and lookbehind of more than one character"),
+    "pattern": Keyword(Takes.TEXT, STRING, 4, "backreferences, and a long lookbehind that sees past its group"),
     "format": Keyword(Takes.TEXT, STRING | NUMBER),
     "minimum": Keyword(Takes.NUMBER, NUMBER),
     "maximum": Keyword(Takes.NUMBER, NUMBER),
