@@ -39,13 +39,13 @@ def draw(wiring: Wiring, rules: Rules, root: str) -> int:
         return rule
 
     def symbol(node: Node, origin: str) -> int:
+        if type(node) is Lexeme:  # Most nodes are one of these two, and `match` is slow.
+            return SKIP if node is EMPTY else grammar.pattern(node.expression)
+        if type(node) is Call:
+            if node.name not in symbols:
+                symbols[node.name] = new_rule(*rules[node.name])
+            return symbols[node.name]
         match node:
-            case Lexeme():
-                return SKIP if node is EMPTY else grammar.pattern(node.expression)
-            case Call(name):
-                if name not in symbols:
-                    symbols[name] = new_rule(*rules[name])
-                return symbols[name]
             case Apart(expression, longest, most_tokens):
                 roles = Role.LONGEST if longest else 0
                 if most_tokens:
@@ -71,9 +71,12 @@ def draw(wiring: Wiring, rules: Rules, root: str) -> int:
     while pending:
         source, node, target, origin = pending.pop()
         wiring.spend(1)
+        if type(node) is Lexeme or type(node) is Call:
+            grammar.edge(source, symbol(node, origin), target)
+            continue
         match node:
             case Chain(parts):
-                states = [source, *(grammar.state() for _ in parts[1:]), target]
+                states = [source, *[grammar.state() for _ in parts[1:]], target]
                 pending += [(states[i], part, states[i + 1], origin) for i, part in enumerate(parts)]
             case Choice(parts):
                 pending += [(source, part, target, origin) for part in parts]

@@ -84,8 +84,12 @@ class Unwound(NamedTuple):
         return tree.chain([tree.repeat(self.prefix), self.core, tree.repeat(self.suffix)])
 
 
+def _callees(body: Node) -> set[str]:
+    return {node.name for node in tree.walk(body) if type(node) is Call}
+
+
 def unwind(name: str, body: Node, wiring: Wiring) -> Unwound:
-    if not any(type(node) is Call and node.name == name for node in tree.walk(body)):
+    if name not in _callees(body):
         return Unwound(NOTHING, body, NOTHING)
     prefix, rest = _split(body, name, _LAST, wiring)
     suffix, core = _split(rest, name, _FIRST, wiring)
@@ -94,7 +98,7 @@ def unwind(name: str, body: Node, wiring: Wiring) -> Unwound:
 
 def as_lexeme(name: str, body: Node, wiring: Wiring) -> Lexeme | None:
     """`A = A x A | p A | A s | c` as `operand (x operand)*` with `operand = p* c s*`, if those parts are lexemes."""
-    if any(type(node) is Call and node.name != name for node in tree.walk(body)):
+    if _callees(body) - {name}:
         return None
     unwound = unwind(name, body, wiring)
     infix, prefix = _split(unwound.prefix, name, _FIRST, wiring)

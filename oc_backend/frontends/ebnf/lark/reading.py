@@ -39,7 +39,7 @@ _PATH = re.compile(r"[\w.]++")
 _STRING = re.compile(r"""(?:"((?:[^"\\\n]|\\.)*+)"|'((?:[^'\\\n]|\\.)*+)')(i(?!\w))?""")
 _REGEX = re.compile(r"/((?:[^/\\]|\\.)++)/([imslux]*+)", re.DOTALL)
 _TIMES = re.compile(r"~[ \t]*+([0-9]++)(?:[ \t]*+\.\.[ \t]*+([0-9]++))?")
-_ARGUMENTS = re.compile(r"[ \t]*+\{(?!\s*+[0-9,}])")
+_TEMPLATE_USE = re.compile(rf"(?a:{_WORD})[ \t]*+\{{(?!\s*+[0-9,}}])")
 _NUMBER = re.compile(r"[0-9][0-9.eE+-]*+")
 _ESCAPE = re.compile(r"\\(x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U00(?:0[0-9A-Fa-f]|10)[0-9A-Fa-f]{4}|.)")
 _ESCAPES = dict(zip("nrtfb\"'\\/", "\n\r\t\f\b\"'\\/", strict=True))
@@ -309,8 +309,7 @@ class Lark(Dialect):
         text, at = self.source.text, self.source.at
         if char in ("(", "[", "~", "<", "@") or (char == "%" and not text.startswith("%if", at)):
             return True
-        name = _NAME.match(text, at)
-        return bool(name and _ARGUMENTS.match(text, name.end()))
+        return bool(_TEMPLATE_USE.match(text, at))
 
     def compound(self, char: str) -> Task[Node]:
         source, at = self.source, self.source.at
@@ -414,8 +413,7 @@ class Lark(Dialect):
         while not arguments or self.accept(","):
             source.wiring.spend(2)
             self.peek()
-            name = _NAME.match(source.text, source.at)
-            nested = name and _ARGUMENTS.match(source.text, name.end())
+            nested = _TEMPLATE_USE.match(source.text, source.at)
             argument = (yield self.template_use()) if nested else self.simple()
             if argument is None:
                 raise source.expected("a template's argument")
