@@ -53,7 +53,8 @@ def as_text(document: Any, limits: Limits) -> str:
     try:
         if isinstance(document, (bytes, bytearray)):
             document = document.decode(json.detect_encoding(document))
-        text = document if isinstance(document, str) else _ENCODER.encode(document)
+        # Compiled code takes no subclass of `str`, such as an enum.
+        text = str.__str__(document) if isinstance(document, str) else _ENCODER.encode(document)
     except (TypeError, ValueError) as error:
         raise MalformedError(f"not JSON: {error}") from None
     except RecursionError:

@@ -1,5 +1,6 @@
 """The cache, generations of tables, options, and compiling in another process."""
 
+import enum
 import gc
 import json
 import random
@@ -133,3 +134,18 @@ def test_an_abandoned_compile_stops(byte_vocabulary):
     with pytest.raises(isolation.Abandoned):
         oc.Compiler(byte_vocabulary, isolate=True).compile(*hostile.many_any_ofs())
     isolation.is_wanted.reset(token)
+
+
+def test_subclasses_of_str_are_taken_as_their_text():
+    texts = {"schema": '{"type": "array"}', "regex": "a+", "grammar": 'root ::= "a"', "gap": "[ ]?", "order": "any"}
+    given = enum.Enum("Given", texts, type=str)
+    compiler = oc.Compiler(whitespace=given.gap, property_order=given.order)
+    assert compiler.json_schema(given.schema).recognizer().advance("[ 1]") == "accepting"
+    assert compiler.regex(given.regex).recognizer().advance("aa") == "accepting"
+    assert compiler.grammar(given.grammar).recognizer().advance("a") == "accepting"
+
+
+def test_settings_are_found_under_escapes():
+    for name in ("x-oc", "\\u0078-oc", "x\\u002Doc", "x-o\\u0063"):
+        schema = f'{{"type": "array", "title": "\\u00e9", "{name}": {{"whitespace": "compact"}}}}'
+        assert oc.Compiler().json_schema(schema).recognizer().advance("[ ") == "rejected"

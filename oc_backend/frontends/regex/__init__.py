@@ -39,7 +39,7 @@ def _parse(pattern: str, flags: str, flavour: Flavour, limits: Limits) -> Expr:
     key = (pattern, flags, flavour, limits)
     expression = _kept.get(key)
     if expression is None:
-        expression = Parser(pattern, flavour, limits).run(flags)
+        expression = Parser(str.__str__(pattern), flavour, limits).run(flags)
         if len(pattern) + len(expression) <= _KEPT_BYTES:
             if len(_kept) >= _KEPT_PATTERNS:
                 _kept.clear()

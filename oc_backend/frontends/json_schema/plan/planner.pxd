@@ -5,8 +5,7 @@ from oc_backend.frontends.json_schema.algebra.strings cimport Strings
 
 cdef class Planner:
     cdef readonly Algebra algebra
-    cdef readonly object options, imports, free_string
-    cdef readonly str property_order
+    cdef readonly object options, property_order, imports, free_string
     cdef public Node root
     cdef readonly dict plans, notes, parts, forms, spare, markers, origins
     cdef public list pools
