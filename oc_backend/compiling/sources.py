@@ -32,7 +32,7 @@ class Source(NamedTuple):
     def key(self) -> str | bytes:
         """Equal only for equal sources, and never long."""
         lengths = f"{len(self.text)} {len(self.extensions)}"
-        whole = f"{self.kind} {self.options.key} {lengths} {self.text}{self.extensions}{self.imports}"
+        whole = f"{self.kind} {self.options!s} {lengths} {self.text}{self.extensions}{self.imports}"
         return whole if len(whole) <= LONGEST_KEY else sha256(whole.encode(errors="surrogatepass")).digest()
 
 

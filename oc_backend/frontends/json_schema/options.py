@@ -42,7 +42,7 @@ class Options:
     needless_escapes: bool = True  # a free string may escape a character that it could hold as it is
     coerce_one_of: bool = False
 
-    key: str = field(init=False, repr=False, compare=False)  # a text that only equal options have
+    _text: str = field(init=False, repr=False, compare=False)  # Every compile hashes it.
 
     def __post_init__(self) -> None:
         if not isinstance(self.whitespace, str):
@@ -52,10 +52,14 @@ class Options:
         for name in ("additional_properties", "narrow"):
             if not isinstance(getattr(self, name), bool):
                 raise MalformedError("expected true or false", keyword=name)
-        object.__setattr__(self, "key", repr([getattr(self, name) for name in self.__match_args__]))
+        object.__setattr__(self, "_text", repr([getattr(self, name) for name in self.__match_args__]))
+
+    def __str__(self) -> str:
+        """Equal only for equal options."""
+        return self._text
 
     def __hash__(self) -> int:
-        return hash(self.key)
+        return hash(self._text)
 
     def updated(self, changes: Mapping[str, Any]) -> Options:
         """These options with some replaced. None leaves one as it is."""
