@@ -18,12 +18,12 @@ from oc_backend.grammar.counts cimport merge_counts
 from oc_backend.grammar.expressions cimport (
     AHEAD, AT, BOTH, CHARS, EITHER, EMPTY, FIRST_SURROGATE, GREEDY, LAST_CHAR, LAST_SURROGATE, NEGATE, NEWLINE, NOTHING,
     OTHER, REPEAT, SEALED, SEQUENCE, STATE, STEPS, WORD, Arc, Op, arc_count, arc_of, before_of, body_of, first_factor,
-    has_char, head_of, least_of, member_count, member_of, most_of, op_of, progression_of, range_count, range_of,
-    tail_of,
+    has_char, head_of, least_of, member_count, member_of, most_of, op_of, other_factors, progression_of,
+    range_count, range_of, tail_of,
 )
 from oc_backend.grammar.facts cimport ANYWHERE, Move
 from oc_backend.grammar.progressions cimport Progression, take_character
-from oc_backend.support.arena cimport keep
+from oc_backend.support.arena cimport allocate, keep
 from oc_backend.support.integers cimport UNBOUNDED, mix
 from oc_backend.support.interner cimport Interner, intern
 
@@ -320,6 +320,17 @@ cdef int find_cuts(Expressions store, int node, vector[Cut]* cuts, Trial* trial)
     return 0
 
 
+cdef int derive_by_first_set(Expressions store, int node, Facts* facts) except -1 nogil:
+    """For a plain node that starts with a set, as the rest of a word does: each of its ranges leads to what follows."""
+    cdef int chars = first_factor(store, node), count = range_count(store, chars), work = 0, i
+    cdef int rest = merge_counts(store, other_factors(store, node), &work)
+    cdef Move* moves = <Move*>allocate(&store.arena, count * sizeof(Move))
+    for i in range(count):
+        moves[i] = Move(range_of(store, chars, i).first, range_of(store, chars, i).last, rest)
+    facts.moves, facts.move_count, facts.effort = moves, count, work + 1
+    return 0
+
+
 cdef Facts* derive(Expressions store, int node) except NULL nogil:
     """The node's facts with its moves filled in: sorted ranges, each to a node other than NOTHING."""
     cdef Facts* facts = store.facts[node]
@@ -336,6 +347,9 @@ cdef Facts* derive(Expressions store, int node) except NULL nogil:
     if facts.moves:
         return facts
     store.stack.clear()  # An error may have left operands there.
+    if not facts.opaque and op_of(store, first_factor(store, node)) == CHARS:
+        derive_by_first_set(store, node, facts)
+        return facts
     find_cuts(store, node, &cuts, &trial)
     targets.reserve(cuts.size())
     moves.reserve(cuts.size())

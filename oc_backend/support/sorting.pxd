@@ -38,7 +38,8 @@ cdef inline void deal_triples(
 ) noexcept nogil:
     # A stable sort by one digit of a field's excess over `lowest`.
     cdef uint32_t[DIGITS] places
-    cdef uint32_t digit, total = 0
+    cdef uint32_t total = 0
+    cdef int digit
     cdef size_t i
     memset(places, 0, sizeof(places))
     for i in range(count):

@@ -12,9 +12,6 @@ from oc_backend.grammar.terminals cimport NO_ACTION
 from oc_backend.support.interner cimport count_of, intern, interner_bytes, truncate
 from oc_backend.support.sorting cimport sort_triples
 
-cdef enum:
-    CROWDED_WORK = 1  # more, for an item that takes a lookup
-
 
 cdef inline bint is_same(const Item& left, const Item& right) noexcept nogil:
     return left.state == right.state and left.frame == right.frame and left.link == right.link
@@ -76,12 +73,8 @@ cdef class Chart(Machine):
             self.refuse("step_work")
         if slot >= self.items.size() or self.items[slot].state != state:
             self.slots[state] = self.items.size()
-        elif is_same(self.items[slot], item):
+        elif is_same(self.items[slot], item) or <size_t>intern(&self.crowded, <int*>&item, ITEM_INTS) < count:
             return 0
-        else:
-            self.work += CROWDED_WORK
-            if <size_t>intern(&self.crowded, <int*>&item, ITEM_INTS) < count:
-                return 0
         if self.items.size() >= self.most_items:
             self.refuse("chart_items")
         self.items.push_back(item)
