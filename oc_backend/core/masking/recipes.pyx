@@ -13,6 +13,7 @@ positions too, so a recipe in the making lies on the stack, and no pointer into 
 cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
+from libcpp.unordered_set cimport unordered_set
 
 from oc_backend.core.lexer.bill cimport open_bill, settle_bill
 from oc_backend.core.lexer.table cimport TableKey
@@ -35,11 +36,15 @@ cdef enum:
     UNTRACKED_VISITS = 32  # Most recipes have fewer, and need not look out for visiting a place twice.
     MOST_WORK = 100_000  # A very ambiguous grammar needs more; the reader, which merges readings, then does better.
     MOST_EXIT_WORK = 800_000  # likewise, of the tables that exits lead to
-    MANY_KEY_CLASSES = 128  # Each set of `patternProperties` that a key can match takes a table, so these get more.
+    # Each set of `patternProperties` that a key can match takes a table, which may have to walk all of the vocabulary.
+    KEY_CLASSES = 10  # For so many of them, `table_work` is allowed once more...
+    MOST_KEY_ALLOWANCE = 20  # ...up to so many times in all.
     VISIT_WORK = 20
     LOOKUP_WORK = 10
     MANY_TEXTS = 64  # words or suffixes, whose walk is kept
     FEW_IDS = 256  # A larger buffer is not worth keeping.
+
+cdef object MOST_LIMIT = 1 << 62
 
 
 cdef struct RecipeKey:
@@ -434,21 +439,22 @@ cdef Recipe* make_exit(Recipes self, RecipeKey* key, Bill* bill) except NULL nog
     return keep_recipe(self, &making, key, bill)
 
 
-cdef int count_undeclared_keys(Network network) noexcept:
-    cdef int count = 0
+cdef int count_key_classes(Network network) except -1:
+    """How many different patterns its undeclared keys have."""
+    cdef unordered_set[int] patterns
     cdef size_t i
     for i in range(network.terminals.size()):
-        count += network.terminals[i].roles & UNDECLARED_KEY != 0
-    return count
+        if network.terminals[i].roles & UNDECLARED_KEY:
+            patterns.insert(network.terminals[i].pattern)
+    return patterns.size()
 
 
 @cython.final
 cdef class Recipes:
     def __cinit__(self, Machine machine):
         self.machine, self.network, self.tables = machine, machine.network, machine.network.tables
-        self.most_table_work = self.tables.lexicon.limits.table_work
-        if count_undeclared_keys(self.network) >= MANY_KEY_CLASSES:
-            self.most_table_work += self.most_table_work // 2
+        times = min(1 + count_key_classes(self.network) // KEY_CLASSES, MOST_KEY_ALLOWANCE)
+        self.most_table_work = min(times * self.tables.lexicon.limits.table_work, MOST_LIMIT)
         if self.network.held and self.tables.tokens is not None:
             with nogil:
                 walk_first_steps(self)
