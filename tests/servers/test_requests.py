@@ -393,3 +393,23 @@ def test_metrics_hold_no_request_text(server):
     assert eventually(lambda: server.metric("oc_cache_hits_total") and server.metric("oc_constraints_total"))
     assert server.metric("oc_cache_bytes") > 0
     assert "zq7" not in server.metrics()
+
+
+def test_the_examples_of_rules_on_a_field(server):
+    code = "\n".join(manual.blocks(manual.ROOT / "docs" / "rules.md", "python client"))
+    assert "127.0.0.1:8000" in code
+    exec(code.replace("http://127.0.0.1:8000", server.url), {})
+
+
+@pytest.mark.parametrize("choice", [{"type": "function", "function": {"name": "lease"}}, "required"])
+def test_each_tool_quotes_its_own_import(server, choice):
+    texts = {"lease": "Zq7 pays xk2 monthly.", "memo": "Vv9 keeps the jj4 key."}
+    tools = []
+    for name, text in texts.items():
+        parameters = closed(quote={"type": "string", "minLength": 5, "x-oc": {"quoteOf": name}})
+        parameters["x-oc"] = {"imports": {"data": {name: [text]}}}
+        tools.append({"type": "function", "function": {"name": name, "parameters": parameters}})
+    (call,) = server.chat(tools=tools, tool_choice=choice, parallel_tool_calls=False).choices[0].message.tool_calls
+    quote = json.loads(call.function.arguments)["quote"]
+    assert len(quote) >= 5 and quote in texts[call.function.name]
+    assert choice == "required" or call.function.name == "lease"
