@@ -14,7 +14,7 @@ from oc_backend.support.interner cimport Interner
 
 cdef struct Ending:
     int text  # its number in `Endings.texts`; -1 until it is worked out
-    int flags  # all that its symbols have
+    int flags  # see `flags_in`
     int tokens  # what it takes, with an allowance for its free keys; -1 until it is cut
     int bytes_  # likewise, were each byte a token; NO_ENDING where that cannot be
 
@@ -27,7 +27,9 @@ cdef class Endings:
     cdef Routes routes
     cdef vector[int64_t] rests  # for each terminal, its `longest_rest`
     cdef Reach reach
+    cdef int64_t detour  # see `find_detour`
     cdef bint has_longest  # some terminal has that role, which the texts here do not heed
+    cdef bint repeats_values  # some terminal is governed
     cdef bint starts_tight  # some terminal's first token can already leave too little of its token limit
     cdef Interner texts
     cdef vector[Ending] of_positions

@@ -12,7 +12,7 @@ from libc.stdint cimport uint8_t
 from libcpp.queue cimport priority_queue
 from libcpp.utility cimport pair
 
-from oc_backend.core.endings.reach cimport find_reach, longest_rest
+from oc_backend.core.endings.reach cimport find_detour, find_reach, longest_rest
 from oc_backend.core.endings.routes cimport Route, add_text
 from oc_backend.core.endings.spelling cimport flags_for
 from oc_backend.core.endings.symbols cimport FREE_KEY_TOKENS, MOST_SYMBOLS, NO_ENDING, OPENS_FREE_KEY, flags_in
@@ -161,9 +161,11 @@ cdef class Endings:
             terminal = &self.network.terminals[i]
             self.rests.push_back(longest_rest(self.network.tables.lexicon, terminal))
             self.has_longest |= terminal.roles & LONGEST != 0
+            self.repeats_values |= terminal.is_governed
             if terminal.most_tokens:
                 self.starts_tight |= terminal.most_tokens <= self.rests[i] or not self.speller.spells_all
         self.reach = find_reach(self.routes, &self.rests)
+        self.detour = find_detour(self.speller, &self.rests)
 
     cdef int tokens_after(self, int position, int enough, int* flags) except -1 nogil:
         cdef Ending* ending = ending_at(self, position)

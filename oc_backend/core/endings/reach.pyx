@@ -5,14 +5,15 @@ It counts bytes, as no ending takes more tokens than those. It is generous: pass
 
 from libcpp.unordered_set cimport unordered_set
 
-from oc_backend.core.endings.spelling cimport flags_for
+from oc_backend.core.endings.spelling cimport flags_for, is_broad
 from oc_backend.core.endings.symbols cimport NO_ENDING, OPENS_RULED
 from oc_backend.core.lexer.lexemes cimport PatternState, Transitions, node_of, shortest_rest, target_of, transitions_of
 from oc_backend.core.machines.calls cimport Calls
 from oc_backend.core.network.network cimport (
-    NO_RULE, PATTERN, QUOTE, Edge, Network, RuleState, word_terminal,
+    BEFORE_RULED, NO_RULE, PATTERN, QUOTE, WORDS, Edge, Network, RuleState, word_terminal,
 )
 from oc_backend.core.network.objects cimport ObjectLayout
+from oc_backend.core.tokens.words cimport Span
 from oc_backend.grammar.expressions cimport (
     EITHER, REPEAT, SEQUENCE, Expressions, body_of, head_of, least_of, member_count, member_of, op_of, tail_of,
 )
@@ -28,6 +29,8 @@ cdef enum:
     CHAR_BYTES = 6  # at most, as an escape
     OPEN_CHAR_BYTES = 12  # to finish a pair of escapes, and the quote
     ORDERED_BYTES = 100  # for a number or a moment to get past another, beside that one's own length
+    FEW_WORDS = 1024  # that are each cut into tokens
+    NEW_TEXT = 4  # characters that make a text of a broad pattern new
     SPARE = 16  # for the stop token, and for making keys new
 
 
@@ -155,6 +158,54 @@ cdef int find_rule_reaches(Routes routes, Calls calls, vector[int64_t]* lengths)
     for i in range(<int>reaches.size()):
         lengths.push_back(bounded(reaches[i].farthest + reaches[i].keys + reaches[i].rounds * reaches[i].all_edges))
     return 0
+
+
+cdef int64_t longest_forced(Speller speller, int number, const vector[int64_t]* rests) except -1:
+    """The most tokens that a terminal can take, once rules have turned it away from its shorter texts."""
+    cdef const Terminal* terminal = &speller.network.terminals[number]
+    cdef int64_t most = rests[0][number]
+    cdef vector[int] text
+    cdef Span word
+    if terminal.is_governed or not (terminal.state or terminal.words.count):
+        return most
+    if terminal.kind == WORDS and terminal.words.count <= FEW_WORDS:
+        most = 0
+        for word in terminal.words.spans[:terminal.words.count]:
+            text.clear()
+            text.insert(text.end(), word.data, word.data + word.length)
+            most = max(most, speller.cut(text.data(), text.size(), NULL))
+    elif terminal.kind == PATTERN and terminal.quoted and is_broad(speller.lexicon, terminal):
+        most += NEW_TEXT
+    elif terminal.kind != WORDS:
+        most = min(terminal.state.options[0].longest, terminal.most)
+        most = most * (CHAR_BYTES if terminal.quoted else 1) + OPEN_CHAR_BYTES
+    return bounded(most)
+
+
+cdef int64_t find_detour(Speller speller, const vector[int64_t]* rests) except -1:
+    """The most tokens that rules can add to an ending for one ruled value, beside those of a value that it repeats.
+
+    It is NO_ENDING unless all such values are scalars.
+    """
+    cdef Network network = speller.network
+    cdef unordered_set[int] ruled  # terminals
+    cdef int64_t most = 0
+    cdef Edge edge
+    cdef int number, at
+    if not network.needs_memory or not speller.spells_all:
+        return NO_ENDING
+    for edge in network.edges:
+        if edge.symbol >= 0 and network.terminals[edge.symbol].roles & BEFORE_RULED:
+            if network.states[edge.target].first_edge < network.states[edge.target].first_terminal:
+                return NO_ENDING
+            for at in range(network.states[edge.target].first_terminal, network.states[edge.target].end_edge):
+                ruled.insert(network.terminals[network.edges[at].symbol].leader)
+    for number in range(<int>network.terminals.size()):
+        if ruled.count(number) or network.terminals[number].own_check >= 0:
+            most = max(most, longest_forced(speller, number, rests))
+        elif network.dictated:  # Any value might be repeated.
+            most = max(most, rests[0][number])
+    return most
 
 
 cdef Reach find_reach(Routes routes, const vector[int64_t]* rests) except *:

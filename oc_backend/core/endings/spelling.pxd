@@ -26,4 +26,5 @@ cdef class Speller:
 
 
 cdef int shortest_word(const Terminal* terminal, const Thread* thread) noexcept nogil
+cdef int is_broad(Lexicon lexicon, const Terminal* terminal) except -1 nogil
 cdef int flags_for(Lexicon lexicon, const Terminal* terminal) except -1 nogil

@@ -21,13 +21,13 @@ from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, Suffixes, symbol_at
 from oc_backend.core.tokens.trie cimport Node, child_of
 from oc_backend.core.tokens.utf8 cimport FIRST_LEAD, LAST_ASCII, LAST_LEAD, is_continuation
 from oc_backend.core.tokens.words cimport Span
-from oc_backend.grammar.terminals cimport BEFORE_NEW, ENDLESS_KEY, JUDGED
+from oc_backend.grammar.terminals cimport BEFORE_NEW, ENDLESS_KEY
 from oc_backend.support.bytesets cimport add_byte, fill_bytes, has_byte
 from oc_backend.support.integers cimport UNBOUNDED
 
 cdef enum:
     MOST_WORDS = 64  # that are compared, of a long list
-    BROAD_BITS = 4  # a free key has at least 2 ** 4 characters to choose from
+    BROAD_BITS = 4  # a broad pattern has at least 2 ** 4 characters to choose from
 
 # Among bytes that end equally soon, the first of these is taken.
 cdef bytes PREFERRED_BYTES = bytes(
@@ -52,16 +52,19 @@ cdef int shortest_word(const Terminal* terminal, const Thread* thread) noexcept 
     return best
 
 
+cdef int is_broad(Lexicon lexicon, const Terminal* terminal) except -1 nogil:
+    """Whether a character or two make any text of a string's pattern a new one."""
+    cdef PatternState* inside = target_of(transitions_of(lexicon, terminal.state), c'"')
+    return transitions_of(lexicon, inside).loop_bits >= BROAD_BITS and inside.options[0].nullable != 0
+
+
 cdef int flags_for(Lexicon lexicon, const Terminal* terminal) except -1 nogil:
     """The flags that say what stateful rules could do to the terminal, or to what it leads to."""
-    cdef PatternState* inside
-    if terminal.roles & ENDLESS_KEY:
-        inside = target_of(transitions_of(lexicon, terminal.state), c'"')
-        if transitions_of(lexicon, inside).loop_bits >= BROAD_BITS and inside.options[0].nullable:
-            return OPENS_FREE_KEY
+    if terminal.roles & ENDLESS_KEY and is_broad(lexicon, terminal):
+        return OPENS_FREE_KEY
     if terminal.roles & BEFORE_NEW:
         return OPENS_RULED | OPENS_NEW
-    return OPENS_RULED if terminal.own_check >= 0 or terminal.roles & (BEFORE_RULED | JUDGED) else 0
+    return OPENS_RULED if terminal.own_check >= 0 or terminal.roles & BEFORE_RULED else 0
 
 
 cdef inline bint may_be_text(Speller self, int token) noexcept nogil:

@@ -19,8 +19,14 @@ cdef enum:
 
 
 cdef inline int flags_in(const int* symbols, size_t count) noexcept nogil:
-    cdef int flags = 0
+    # All their flags, and in place of a value how many of them open a ruled one.
+    cdef int flags = 0, ruled = 0
     cdef size_t i
     for i in range(count):
         flags |= symbols[i]
-    return flags & ~VALUE_BITS
+        ruled += symbols[i] & OPENS_RULED != 0
+    return flags & ~VALUE_BITS | ruled
+
+
+cdef inline int count_ruled(int flags) noexcept nogil:
+    return flags & VALUE_BITS

@@ -12,13 +12,15 @@ from oc_backend.core.endings.symbols cimport (
 from oc_backend.core.machines.threads cimport Thread, barred_bytes, is_whole
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.reader cimport ANY_ROLE, begin_step, drop_saves, is_at_risk, save, terminal_of, unwind
-from oc_backend.core.network.network cimport DICTATED, Terminal
+from oc_backend.core.network.network cimport DICTATED, PATTERN, Terminal
+from oc_backend.core.rules.memory cimport is_in_string
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, add_bytes, fill_bytes, has_byte, next_byte
 
 cdef enum:
     MOST_DETOURS = 10_000
-    MOST_TRIED = 24  # bytes that are compared for one detour
+    MOST_TRIED = 24  # bytes that are compared for one detour...
+    MOST_TRIED_LISTED = 3  # ...and for one within a listed string, where many may be needed
 
 cdef bytes DETOUR_BYTES = bytes(dict.fromkeys([*b'"]},:0123456789abcdefghij \n', *range(33, 256), *range(33)]))
 cdef const uint8_t* DETOURS = DETOUR_BYTES
@@ -98,13 +100,16 @@ cdef int choose_detour(Reader reader, Endings endings, const ByteSet* barred) ex
     """A byte that can be read: one that takes the value out of risk if any does, with the shortest ending. Or NO_BYTE.
     """
     cdef size_t count = reader.saved.size()
-    cdef int best = NO_BYTE, tried = 0, flags, byte, i
+    cdef int best = NO_BYTE, tried = 0, most = MOST_TRIED, flags, byte, i
     cdef int64_t rank, best_rank = 0
     cdef ByteSet onward
+    if reader.memory is not None and is_in_string(&reader.memory.cursor):
+        if terminal_of(reader, reader.threads[reader.first].start).kind != PATTERN:
+            most = MOST_TRIED_LISTED
     reader.next_bytes(&onward)
     for i in range(256):
         byte = DETOURS[i]
-        if not has_byte(&onward, byte) or has_byte(barred, byte) or tried == MOST_TRIED:
+        if not has_byte(&onward, byte) or has_byte(barred, byte) or tried == most:
             continue
         save(reader)
         if read_symbol(reader, byte):

@@ -18,6 +18,7 @@ cdef class Narrower:
     cdef const uint32_t* wide
     cdef uint32_t* row
     cdef int room  # tokens for the ending after this one, without the stop token; UNBOUNDED for token limits alone
+    cdef int64_t detour  # the most tokens that rules can add to an ending for one value; NO_ENDING if not known
     cdef int64_t trial_work  # what is left for judging tokens by finding their endings
     cdef int sampled_start  # words whose start has been tried with a wide margin...
     cdef bint sample_fits  # ...and how that went

@@ -1,8 +1,9 @@
 """Narrows a mask to the tokens after which an ending is known to fit.
 
 Tokens are judged in groups that lead to one thread: a recipe's shares, split by the state that they leave a pattern in.
-The structure's estimate decides for a group, unless a stateful rule or a longest match could lengthen its ending. Then
-real endings are found: for each token of a small group, and for one of a large group, with a margin for the others.
+The structure's estimate decides for a group, unless a stateful rule or a longest match could lengthen its ending. Then,
+unless there is room for the worst that rules can do, real endings are found: for each token of a small group, and for one
+of a large group, with a margin for the others.
 
 The caller holds `Program.lock`, which is let go whenever a table must be built.
 """
@@ -11,16 +12,16 @@ cimport cython
 from libc.string cimport memset
 
 from oc_backend.core.endings.spelling cimport flags_for
-from oc_backend.core.endings.symbols cimport FREE_KEY_TOKENS, NO_ENDING, OPENS_FREE_KEY, OPENS_RULED
+from oc_backend.core.endings.symbols cimport FREE_KEY_TOKENS, NO_ENDING, OPENS_FREE_KEY, OPENS_RULED, count_ruled
 from oc_backend.core.lexer.outcomes cimport Outcomes, OutcomesKey
 from oc_backend.core.machines.machine cimport shift
 from oc_backend.core.machines.threads cimport Thread, step_pattern
 from oc_backend.core.masking.completion cimport complete, count_token
 from oc_backend.core.masking.reader cimport begin_step, is_at_risk, save, terminal_of, unwind
-from oc_backend.core.network.network cimport PATTERN, WORDS, Terminal
-from oc_backend.core.rules.memory cimport IN_STRING
+from oc_backend.core.network.network cimport DICTATED, PATTERN, QUOTE, WORDS, Terminal
+from oc_backend.core.rules.memory cimport BETWEEN, IN_STRING, Cursor
 from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, has_bit, set_bit
-from oc_backend.core.tokens.trie cimport Node, Tokens, child_of, last_bytes, token_bytes, token_length
+from oc_backend.core.tokens.trie cimport HAS_QUOTE, Node, Tokens, child_of, last_bytes, token_bytes, token_length
 from oc_backend.grammar.terminals cimport BY_WORD, KEY
 from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, next_byte
 from oc_backend.support.integers cimport UNBOUNDED, lowest_bit
@@ -28,6 +29,8 @@ from oc_backend.support.integers cimport UNBOUNDED, lowest_bit
 cdef enum:
     SMALL_GROUP = 48
     TRIAL_WORK = 400  # beside the reader's. Past `step_work` in all, the tokens that are left count as not fitting.
+    ENDING_WORK = 300  # for each token of a long ending...
+    SHORT_ENDING = 16  # ...which has more than so many
     # Another token's text can collide with a later value, which then takes another character or two...
     MARGIN = 4
     ECHO_MARGIN = 2  # ...and it is written again in each echo.
@@ -38,15 +41,18 @@ cdef int fits_by_trial(Narrower self, int token, int room) except -1 nogil:
     """Read the token, and look for a real ending."""
     cdef size_t count = self.reader.saved.size()
     cdef bint fitting = False
+    cdef int tokens = 0
     if self.trial_work < 0:
         return False
     begin_step(self.reader)
     save(self.reader)
     if self.planner.read(token) and count_token(self.reader, self.endings):
-        fitting = room == UNBOUNDED or complete(self.reader, self.endings, room, NULL) <= room
+        tokens = 0 if room == UNBOUNDED else complete(self.reader, self.endings, room, NULL)
+        fitting = tokens <= room
     unwind(self.reader, count)
     if room != UNBOUNDED:
         self.trial_work -= TRIAL_WORK + self.reader.work
+        self.trial_work -= ENDING_WORK * max(tokens - SHORT_ENDING, 0) if tokens < NO_ENDING else 0
     return fitting
 
 
@@ -87,6 +93,34 @@ cdef inline bint is_unsure(Narrower self, const Share* share, int flags) noexcep
     return share.at_risk or flags & OPENS_RULED or self.endings.has_longest
 
 
+cdef int64_t find_worst_detour(Narrower self) noexcept nogil:
+    """A value that is repeated may be an earlier one, the one being written, or one that the next token holds."""
+    cdef const Cursor* cursor
+    cdef int64_t written
+    if self.reader.memory is None or self.endings.has_longest:
+        return NO_ENDING
+    if not self.endings.repeats_values:
+        return self.endings.detour
+    cursor = &self.reader.memory.cursor
+    written = self.reader.memory.text.size() - cursor.value_begin
+    if cursor.top.within or (cursor.phase == BETWEEN and not cursor.top.has_value):
+        written = self.reader.memory.text.size() if cursor.top.within else 0
+    return self.endings.detour + max(written, <int64_t>cursor.longest) + self.planner.tokens.height
+
+
+cdef inline int64_t room_under_rules(Narrower self, int64_t room, int flags) noexcept nogil:
+    """What is left of the room after the worst that rules can do to an ending with these flags, and to its first value.
+    """
+    return max(room - self.detour * (count_ruled(flags) + 1), -1)
+
+
+cdef int fits_by_far(Narrower self, const Thread* after, int flags) except -1 nogil:
+    cdef int room = room_under_rules(self, self.room, flags), again = 0
+    if room < 0 or self.endings.estimate(after, room, &again, NULL) > room:
+        return False
+    return count_ruled(again) <= count_ruled(flags)
+
+
 cdef int is_within_limit(Narrower self, const Thread* after) except -1 nogil:
     """Whether a thread that this token leads to can end within its terminal's token limit."""
     cdef int most = terminal_of(self.reader, after.start).most_tokens
@@ -98,7 +132,7 @@ cdef int words_fit_by_far(Narrower self, const Thread* after, uint32_t token, in
     cdef int terminal = self.reader.machine.starts[after.start].terminal
     cdef const Terminal* entry = &self.reader.network.terminals[terminal]
     cdef int64_t room = self.room - margin - 2 * self.endings.rests[terminal]
-    if entry.kind != WORDS or entry.action == KEY or entry.roles & BY_WORD or room < 0:
+    if entry.kind not in (WORDS, QUOTE) or entry.action == KEY or entry.roles & BY_WORD or room < 0:
         return False
     if self.sampled_start != after.start:
         self.sampled_start, self.sample_fits = after.start, fits_by_trial(self, token, room)
@@ -119,7 +153,7 @@ cdef int judge(
     if self.room != UNBOUNDED:
         if self.endings.estimate(after, self.room, &flags, NULL) > self.room:
             return 0
-        if is_unsure(self, share, flags):
+        if is_unsure(self, share, flags) and not fits_by_far(self, after, flags):
             list_open(self, group, within)
             margin = MARGIN + ECHO_MARGIN * self.reader.network.dictated
             margin += ORDER_MARGIN * terminal_of(self.reader, after.start).is_governed
@@ -138,7 +172,7 @@ cdef int judge(
 
 cdef int fits_whole(Narrower self, const Share* share) except -1 nogil:
     """Whether an ending fits wherever in its pattern a token stops."""
-    cdef int terminal = self.reader.machine.starts[share.thread.start].terminal, flags = 0, spare
+    cdef int terminal = self.reader.machine.starts[share.thread.start].terminal, flags = 0, spare, position
     cdef const Terminal* entry = &self.reader.network.terminals[terminal]
     cdef int64_t rest = self.endings.rests[terminal]
     if entry.most_tokens and (share.thread.depth + 1 + rest > entry.most_tokens or not self.endings.speller.spells_all):
@@ -148,9 +182,13 @@ cdef int fits_whole(Narrower self, const Share* share) except -1 nogil:
     if not self.endings.speller.spells_all or rest + FREE_KEY_TOKENS > self.room:
         return False
     spare = self.room - rest - FREE_KEY_TOKENS
-    if self.endings.tokens_after(shift(self.reader.machine, share.thread.start), spare, &flags) > spare:
+    position = shift(self.reader.machine, share.thread.start)
+    if self.endings.tokens_after(position, spare, &flags) > spare:
         return False
-    return not is_unsure(self, share, flags | flags_for(self.reader.network.tables.lexicon, entry))
+    if not is_unsure(self, share, flags | flags_for(self.reader.network.tables.lexicon, entry)):
+        return True
+    spare = room_under_rules(self, spare, flags)
+    return spare >= 0 and self.endings.tokens_after(position, spare, &flags) <= spare
 
 
 cdef int judge_pattern(Narrower self, const Share* share) except -1 nogil:
@@ -175,15 +213,35 @@ cdef int judge_pattern(Narrower self, const Share* share) except -1 nogil:
     return 0
 
 
+cdef int stays_fitting(Narrower self) except -1 nogil:
+    """Whether all threads are in a dictated string that can be finished in time, however it goes on."""
+    cdef Thread thread
+    cdef int flags = 0
+    cdef size_t i
+    if self.room == UNBOUNDED or self.reader.memory is None or self.reader.memory.cursor.phase != IN_STRING:
+        return False
+    for i in range(self.reader.first, self.reader.threads.size()):
+        thread = self.reader.threads[i]
+        if terminal_of(self.reader, thread.start).kind != DICTATED:
+            return False
+        self.endings.estimate(&thread, self.room, &flags, NULL)
+        if not fits_by_far(self, &thread, flags):
+            return False
+    return True
+
+
 cdef int judge_others(Narrower self) except -1 nogil:
     """The tokens that no share spoke for: stop and special tokens, and those that only the reader could find."""
+    cdef bint inner_fit = stays_fitting(self)
     cdef uint32_t bits, token
     cdef int i
     for i in range(self.words):
         bits = self.wide[i] & ~self.judged[i] & ~self.row[i]
         while bits:
             token, bits = 32 * i + lowest_bit(bits), bits & (bits - 1)
-            if self.planner.is_stop(token) or fits_by_trial(self, token, self.room):
+            if inner_fit and not self.planner.tokens.traits[token] & HAS_QUOTE:
+                set_bit(self.row, token)
+            elif self.planner.is_stop(token) or fits_by_trial(self, token, self.room):
                 set_bit(self.row, token)
     return 0
 
@@ -229,6 +287,7 @@ cdef class Narrower:
         cdef size_t i
         self.wide, self.row, self.room = wide, row, room
         self.trial_work, self.sampled_start = self.reader.machine.most_work, -1
+        self.detour = find_worst_detour(self)
         memset(row, 0, self.words * sizeof(uint32_t))
         self.judged.assign(self.words, 0)
         self.shares.clear()

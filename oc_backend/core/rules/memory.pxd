@@ -63,6 +63,7 @@ cdef struct Cursor:
     int value_end
     int fresh  # where a string or number last turned out to be like none that is remembered
     int values  # how many have ended, with one more for each bracket opened
+    int longest  # the most bytes in a value that a rule may have to repeat
     int largest  # the most values inside any remembered one
     # The sizes of what only grows. `save` fills them in.
     int text_size

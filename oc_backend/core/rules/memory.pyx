@@ -351,7 +351,7 @@ cdef class Memory:
         cdef const uint8_t* text = self.text.data() + cursor.value_begin
         cdef int length = cursor.value_end - cursor.value_begin
         cdef char[24] digits
-        made.value, made.begin = cursor.value, self.spellings.size()
+        made.value, made.begin, cursor.longest = cursor.value, self.spellings.size(), max(cursor.longest, length)
         self.spellings.insert(self.spellings.end(), text, text + length)
         made.written_end = made.digits_end = self.spellings.size()
         if starts_number(text[0]) and fabs(cursor.number) < MOST_WHOLE and cursor.number == floor(cursor.number):
