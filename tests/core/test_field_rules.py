@@ -63,6 +63,16 @@ def test_every_walk_with_a_budget_ends_valid(seeds, schema):
         assert finite.valid(schema, [value]) and obeys(schema, value), value
 
 
+def test_a_long_ranking_is_not_hurried_while_there_is_room(byte_vocabulary):
+    names = [f"candidate {number}" for number in range(60)]
+    schema = under(listed(record(id=under(STRING, memberOf="c"), why=STRING), minItems=60), uniqueBy="id")
+    text = json.dumps([{"id": name, "why": "It is good."} for name in reversed(names)]).encode()
+    guide = (
+        oc.Compiler(byte_vocabulary).json_schema(schema, imports={"data": {"c": names}}).guide(budget=len(text) + 500)
+    )
+    assert all(map(guide.advance, text)) and guide.is_accepting() and not guide.hurried
+
+
 def test_budgets_on_random_schemas(seeds):
     vocabulary = vocabulary_of(sorted({*BYTES, *slices_of([TEXT], random.Random(0), 100, 5)}))
     compiler, walked = oc.Compiler(vocabulary), 0

@@ -64,6 +64,11 @@ cdef Kept* kept_ending(Budget self, const vector[int]* tokens) noexcept nogil:
     return kept
 
 
+cdef inline int next_token(const Kept* kept, size_t count) noexcept nogil:
+    """The token that an ending has after the output's first so many, or -1."""
+    return kept.tokens[count - kept.after] if kept and count - kept.after < kept.tokens.size() else -1
+
+
 cdef Kept* find_ending(Budget self, const vector[int]* tokens, int enough) except? NULL nogil:
     cdef Kept found
     found.after = tokens.size()
@@ -84,19 +89,17 @@ cdef int narrow_to_budget(Budget self, const vector[int]* tokens) except -1 nogi
             kept = find_ending(self, tokens, room_after(self, count))
         if kept and <int64_t>(kept.after + kept.tokens.size()) >= self.end:
             kept = NULL
-        if kept and count - kept.after < kept.tokens.size():
-            token = kept.tokens[count - kept.after]
-            if has_bit(self.wide.data(), token):
-                set_bit(self.row.data(), token)
+        token = next_token(kept, count)
+        if token >= 0 and has_bit(self.wide.data(), token):
+            set_bit(self.row.data(), token)
         self.hurries = memcmp(self.row.data(), self.wide.data(), size) != 0
     return 0
 
 
 cdef int keep_witness(Budget self, int token, const vector[int]* tokens) except -1 nogil:
     """Keep the ending that let a token in, unless the token follows the one that is kept."""
-    cdef Kept* kept = kept_ending(self, tokens)
     cdef Kept found
-    if kept and tokens.size() - kept.after < kept.tokens.size() and kept.tokens[tokens.size() - kept.after] == token:
+    if next_token(kept_ending(self, tokens), tokens.size()) == token:
         return 0
     found.after = tokens.size() + 1
     if self.narrower.find_witness(token, &found.tokens):

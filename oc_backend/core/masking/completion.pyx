@@ -9,10 +9,10 @@ from libc.stdint cimport int64_t, uint8_t
 from oc_backend.core.endings.symbols cimport (
     MOST_SYMBOLS, NO_ENDING, OPENS_FREE_KEY, OPENS_NEW, OPENS_RULED, OPENS_TERMINAL, VALUE_BITS, WHOLE_TOKEN,
 )
-from oc_backend.core.machines.threads cimport Thread, barred_bytes, is_whole
+from oc_backend.core.machines.threads cimport barred_bytes, is_whole
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.reader cimport ANY_ROLE, begin_step, drop_saves, is_at_risk, save, terminal_of, unwind
-from oc_backend.core.network.network cimport DICTATED, PATTERN, Terminal
+from oc_backend.core.network.network cimport DICTATED, PATTERN
 from oc_backend.core.rules.memory cimport is_in_string
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, add_bytes, fill_bytes, has_byte, next_byte
@@ -180,6 +180,11 @@ cdef int complete(Reader reader, Endings endings, int enough, vector[int]* token
     return endings.speller.cut(text.data(), text.size(), tokens) if found else NO_ENDING
 
 
+cdef int ends_within_limit(Endings endings, const Terminal* terminal, const Thread* thread, int used) except -1 nogil:
+    """Whether a thread that has used so many tokens can end within its terminal's token limit, if that has one."""
+    return not terminal.most_tokens or used + endings.tokens_within(thread.state, thread.low) <= terminal.most_tokens
+
+
 cdef int count_token(Reader reader, Endings endings) except -1 nogil:
     """Charge the token just read to the threads with a token limit. Drop those that can then not end within it.
 
@@ -187,12 +192,12 @@ cdef int count_token(Reader reader, Endings endings) except -1 nogil:
     """
     cdef size_t kept = reader.first, i
     cdef Thread thread
-    cdef int most
+    cdef const Terminal* terminal
     for i in range(reader.first, reader.threads.size()):
         thread = reader.threads[i]
-        most = terminal_of(reader, thread.start).most_tokens
-        thread.depth += most != 0
-        if not most or thread.depth + endings.tokens_within(thread.state, thread.low) <= most:
+        terminal = terminal_of(reader, thread.start)
+        thread.depth += terminal.most_tokens != 0
+        if ends_within_limit(endings, terminal, &thread, thread.depth):
             reader.threads[kept] = thread
             kept += 1
     reader.threads.resize(kept)

@@ -16,7 +16,7 @@ from oc_backend.core.endings.symbols cimport FREE_KEY_TOKENS, NO_ENDING, OPENS_F
 from oc_backend.core.lexer.outcomes cimport Outcomes, OutcomesKey
 from oc_backend.core.machines.machine cimport shift
 from oc_backend.core.machines.threads cimport Thread, step_pattern
-from oc_backend.core.masking.completion cimport complete, count_token
+from oc_backend.core.masking.completion cimport complete, count_token, ends_within_limit
 from oc_backend.core.masking.reader cimport begin_step, is_at_risk, save, terminal_of, unwind
 from oc_backend.core.network.network cimport DICTATED, PATTERN, QUOTE, WORDS, Terminal
 from oc_backend.core.rules.memory cimport BETWEEN, IN_STRING, Cursor
@@ -28,12 +28,14 @@ from oc_backend.support.integers cimport UNBOUNDED, lowest_bit
 
 cdef enum:
     SMALL_GROUP = 48
+    MOST_RULED = 64  # values in an ending that is worth a trial. Each is found by a search past the earlier ones.
     TRIAL_WORK = 400  # beside the reader's. Past `step_work` in all, the tokens that are left count as not fitting.
     ENDING_WORK = 300  # for each token of a long ending...
     SHORT_ENDING = 16  # ...which has more than so many
     # Another token's text can collide with a later value, which then takes another character or two...
     MARGIN = 4
     ECHO_MARGIN = 2  # ...and it is written again in each echo.
+    REPEATED_TOKENS = 32  # that it may take to write again what one token adds to a value
     ORDER_MARGIN = 8  # It can also need all of its source's digits to get past that.
 
 
@@ -105,7 +107,7 @@ cdef int64_t find_worst_detour(Narrower self) noexcept nogil:
     written = self.reader.memory.text.size() - cursor.value_begin
     if cursor.top.within or (cursor.phase == BETWEEN and not cursor.top.has_value):
         written = self.reader.memory.text.size() if cursor.top.within else 0
-    return self.endings.detour + max(written, <int64_t>cursor.longest) + self.planner.tokens.height
+    return self.endings.detour + max(written, <int64_t>cursor.longest) + REPEATED_TOKENS
 
 
 cdef inline int64_t room_under_rules(Narrower self, int64_t room, int flags) noexcept nogil:
@@ -123,8 +125,7 @@ cdef int fits_by_far(Narrower self, const Thread* after, int flags) except -1 no
 
 cdef int is_within_limit(Narrower self, const Thread* after) except -1 nogil:
     """Whether a thread that this token leads to can end within its terminal's token limit."""
-    cdef int most = terminal_of(self.reader, after.start).most_tokens
-    return not most or after.depth + 1 + self.endings.tokens_within(after.state, after.low) <= most
+    return ends_within_limit(self.endings, terminal_of(self.reader, after.start), after, after.depth + 1)
 
 
 cdef int words_fit_by_far(Narrower self, const Thread* after, uint32_t token, int margin) except -1 nogil:
@@ -154,6 +155,8 @@ cdef int judge(
         if self.endings.estimate(after, self.room, &flags, NULL) > self.room:
             return 0
         if is_unsure(self, share, flags) and not fits_by_far(self, after, flags):
+            if count_ruled(flags) > MOST_RULED and self.detour < NO_ENDING:
+                return 0
             list_open(self, group, within)
             margin = MARGIN + ECHO_MARGIN * self.reader.network.dictated
             margin += ORDER_MARGIN * terminal_of(self.reader, after.start).is_governed
