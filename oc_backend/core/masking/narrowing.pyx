@@ -2,8 +2,8 @@
 
 Tokens are judged in groups that lead to one thread: a recipe's shares, split by the state that they leave a pattern in.
 The structure's estimate decides for a group, unless a stateful rule or a longest match could lengthen its ending. Then,
-unless there is room for the worst that rules can do, real endings are found: for each token of a small group, and for one
-of a large group, with a margin for the others.
+unless there is room for the worst that rules can do, real endings are found: for each token of a small group, and for
+one of a large group, with a margin for the others.
 
 The caller holds `Program.lock`, which is let go whenever a table must be built.
 """
