@@ -11,6 +11,9 @@ import pytest
 from reference import vocabulary_of
 
 import oc_backend as oc
+from oc_backend.core.api import pool
+from oc_backend.core.api.compact.sender import Sender
+from oc_backend.core.api.compact.store import Store
 
 EOS = 256
 SCHEMAS = [{"type": "array", "uniqueItems": True}, {"type": "object"}, {"enum": ["a", "ab"]}, {"type": "integer"}]
@@ -129,3 +132,19 @@ fill()
 atexit.register(fill)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["1", "1"]
+
+
+@pytest.mark.parametrize("distinct", [1, 3, 400])
+def test_a_compact_batch_has_at_most_one_thread_for_each_constraint(wide, monkeypatch, distinct):
+    """The batch is milliseconds of work on any machine, so it always comes to the pool."""
+    asked, run = [], pool.run
+    monkeypatch.setattr(pool, "run", lambda work, threads: asked.append(threads) or run(work, threads))
+    guides = [wide.regex(f"[ab]+{index % distinct}").guide() for index in range(400)]
+    sender, store, drafts = Sender(200_000, 1 << 20), Store(), [[97, 98] * 100] * 400
+    sender.begin(400, 2)
+    sender.fill(guides, drafts)
+    masks, bitmask = sender.finish(), oc.allocate_bitmask(800, 200_000)
+    assert len(asked) == 1 and (asked[0] == 1) == (distinct == 1) and asked[0] <= distinct
+    oc.fill_bitmasks(guides, bitmask, [[97]] * 400)
+    store.receive(masks)
+    assert np.array_equal(store.expand(masks), bitmask)

@@ -24,6 +24,7 @@ cdef class Batch:
     cdef int stride  # one more than the most drafts of a job
     cdef size_t taken  # jobs that some thread has begun or passed over; atomic
     cdef double seconds_per_thread  # the least work that pays for one
+    cdef double paced_from  # when the caller had done its first job
     # Planning holds a program's lock. Where it is all the work, threads that shared a program would only wait.
     cdef bint keeps_programs_together
 

@@ -19,7 +19,6 @@ from oc_backend.support.locks cimport RELEASE, atomic_add
 from oc_backend.core.api import pool
 from oc_backend.errors import ConstraintError
 
-cdef double SECONDS_ALONE = 25e-6  # from which the caller judges its pace
 cdef double WRITING_SECONDS = 100e-6  # about a hundred rows
 
 
@@ -85,12 +84,24 @@ cdef size_t deal(Batch self) noexcept:
     return turns
 
 
-cdef inline Job* next_job(Batch self, Job* last, double deadline) noexcept nogil:
-    """The job that a thread does after its `last`, or NULL if there is none or a `deadline` other than 0 has passed."""
+cdef inline size_t useful_threads(Batch self) noexcept nogil:
+    """By the caller's pace so far. Its first job does not count, as that one finds the processor's caches cold."""
+    cdef double seconds
+    if self.taken == 1:
+        self.paced_from = now()
+        return 1
+    seconds = now() - self.paced_from
+    if seconds < self.seconds_per_thread / 4:  # too little to judge by
+        return 1
+    return <size_t>(seconds / (self.taken - 1) * (self.jobs.size() - self.taken) / self.seconds_per_thread)
+
+
+cdef inline Job* next_job(Batch self, Job* last, bint is_alone) noexcept nogil:
+    """The job that a thread does after its `last`. NULL if there is none, or if it is alone and others would pay."""
     cdef size_t number
     if last and last != &self.jobs.back() and last[1].follows:
         return last + 1
-    if last != NULL and deadline != 0 and now() > deadline:
+    if last != NULL and is_alone and useful_threads(self) > 1:
         return NULL
     while True:
         number = atomic_add(&self.taken, 1, RELEASE) - 1
@@ -100,8 +111,8 @@ cdef inline Job* next_job(Batch self, Job* last, double deadline) noexcept nogil
             return &self.jobs[number]
 
 
-cdef int work_until(Batch self, double deadline) except -1:
-    cdef Job* job = next_job(self, NULL, deadline)
+cdef int take_jobs(Batch self, bint is_alone) except -1:
+    cdef Job* job = next_job(self, NULL, is_alone)
     while job:
         try:
             with nogil:
@@ -109,26 +120,19 @@ cdef int work_until(Batch self, double deadline) except -1:
                     if job.guide and job.skipped <= job.draft_count:
                         run(self, <Guide>job.guide, job)
                     self.allow_rest(job)
-                    job = next_job(self, job, deadline)
+                    job = next_job(self, job, is_alone)
         except ConstraintError as error:
             recover(self, job, error)
             self.allow_rest(job)
-            job = next_job(self, job, deadline)
+            job = next_job(self, job, is_alone)
     return 0
 
 
 cdef int work_all(Batch self, threads) except -1:
-    cdef double started = now()
-    cdef size_t count = self.jobs.size(), useful
-    work_until(self, started + SECONDS_ALONE)
-    if self.taken < count:
-        useful = <size_t>((now() - started) / self.taken * (count - self.taken) / self.seconds_per_thread)
-        useful = min(useful, count if threads is None else max(threads, 1))
-        useful = min(useful, deal(self)) if useful > 1 else 1
-        if useful > 1:
-            pool.run(self.work, useful)
-        else:
-            work_until(self, 0)
+    cdef size_t most = self.jobs.size() if threads is None else max(threads, 1)
+    take_jobs(self, most > 1)
+    if self.taken < self.jobs.size():
+        pool.run(self.work, min(most, useful_threads(self), deal(self)))
     return 0
 
 
@@ -154,7 +158,7 @@ cdef class Batch:
         return 0
 
     def work(self):
-        work_until(self, 0)
+        take_jobs(self, False)
 
     cdef int fill(self, guides, drafts, starts, threads) except -1:
         cdef Py_ssize_t count, i
