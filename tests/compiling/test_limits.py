@@ -55,7 +55,7 @@ def test_large_constraints_and_outputs(compiler, make):
         ({"memory_bytes": 500}, "json_schema", {"uniqueItems": True}, str(list(range(100)))),
         ({"chart_items": 40}, "grammar", 'root ::= root root | "a" | "(" root ")"', "a" * 60),
         ({"readings": 3}, "grammar", 'root ::= root root | [a-z]+ "." | "a" | "(" root ")"', "a" * 60),
-        ({"step_work": 30}, "json_schema", {"items": {"enum": ["abc", "abd"]}, "uniqueItems": True}, '["abc","abd"]'),
+        ({"step_work": 16}, "json_schema", {"items": {"enum": ["abc", "abd"]}, "uniqueItems": True}, '["abc","abd"]'),
     ],
 )
 def test_a_run_time_limit_is_a_transaction(byte_vocabulary, limit, kind, spec, text):
