@@ -70,3 +70,18 @@ def test_random_patterns(seeds, tokens, count):
             raise AssertionError(f"seed {seed}: {error}") from None
         compared += 1
     assert compared > len(seeds(count)) // 2
+
+
+@pytest.mark.parametrize("others", [True, False])
+def test_overlapping_key_patterns(others):
+    """All but the first class of keys judge only the tokens that it leaves."""
+    values = {name: {"enum": [0, number]} for number, name in enumerate(["abz", "zzz", "Az"], 1)}
+    schema = {"type": "object", "patternProperties": values, "additionalProperties": others}
+    vocabulary = vocabulary_of(sorted({*words(), b'z":1', b'zz":2', b'":3', *(bytes([byte]) for byte in range(256))}))
+    constraint = oc.Compiler(vocabulary).json_schema(schema, whitespace="compact")
+    matcher = ByBytes(constraint)
+    for text in (b'{"', b'{"ab', b'{"abzz', b'{"zzzA', b'{"Az":3,"A', b'{"Az":0,"Az'):
+        guide = constraint.guide()
+        assert all(guide.advance(vocabulary.tokens.index(bytes([byte]))) for byte in text)
+        expected = [at for at, token in enumerate(vocabulary.tokens) if at and matcher.is_prefix(text + token)]
+        assert guide.allowed_tokens().tolist() == expected

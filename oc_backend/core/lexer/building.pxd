@@ -30,7 +30,7 @@ cdef class TableBuilder:
     cdef size_t step_work  # the limit
     cdef Interner remainder_keys
     cdef vector[Node*] remainders
-    cdef SharedMemo copies  # of nodes less some children
+    cdef SharedMemo copies  # of nodes less some children, and of the root less the tokens inside a table
 
     # The table being built.
     cdef Effort effort

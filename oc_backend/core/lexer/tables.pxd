@@ -36,5 +36,6 @@ cdef class Tables:
     cdef Table* get(self, TableKey key, mutex* held, Bill* bill) except NULL nogil
     cdef const Outcomes* outcomes(self, OutcomesKey key, mutex* held) except NULL nogil
     cdef Node* without(self, const Node* node, const ByteSet* barred, mutex* held) except NULL nogil
+    cdef Node* outside(self, const Table* table, mutex* held) except NULL nogil
     cdef const ByteSet* share_follow(self, const ByteSet* follow) except NULL
     cdef size_t size(self) noexcept nogil

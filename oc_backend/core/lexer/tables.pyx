@@ -8,11 +8,14 @@ cimport cython
 from cpython.pystate cimport PyThreadState
 from libc.stdint cimport uint64_t
 from libc.string cimport memcmp
+from libcpp.vector cimport vector
 
 from oc_backend.core.lexer.bill cimport add_to_bill
 from oc_backend.core.lexer.building cimport CopyKey
 from oc_backend.core.lexer.effort cimport INEXHAUSTIBLE_BITS
 from oc_backend.core.lexer.outcomes cimport sort_by_outcome
+from oc_backend.core.tokens.parts cimport has_bit
+from oc_backend.core.tokens.trie cimport Entry
 from oc_backend.support.bytesets cimport fill_bytes
 from oc_backend.support.integers cimport UNBOUNDED, mix
 from oc_backend.support.interner cimport interner_bytes
@@ -23,6 +26,9 @@ from oc_backend.support.locks cimport (
 
 import os
 from weakref import WeakSet
+
+cdef enum:
+    SMALL_SHARE = 5  # With more than one token in so many, a trie is no quicker to walk than the vocabulary.
 
 cdef object all_tables = WeakSet()
 
@@ -126,6 +132,20 @@ cdef Table* with_most(Tables self, TableKey key, mutex* held, Bill* bill) except
     return billed(self, key, NULL, held, bill)
 
 
+cdef Node* trie_outside(Tables self, const Table* table) except NULL nogil:
+    cdef Node* root = self.tokens.root
+    cdef vector[Entry] entries
+    cdef int i
+    if not table.inside.dense:
+        return root
+    for i in range(root.total):
+        if not has_bit(table.inside.data, root.entries[i].token):
+            entries.push_back(root.entries[i])
+    if entries.empty() or entries.size() * SMALL_SHARE > <size_t>root.total:
+        return root
+    return self.tokens.build(&self.builder.arena, &entries)
+
+
 @cython.final
 cdef class Tables:
     """One generation of everything that constraints share. `tokens` is None where no vocabulary is needed."""
@@ -185,6 +205,22 @@ cdef class Tables:
         thread = begin_building(self, held)
         try:
             return self.builder.without(node, barred)
+        finally:
+            end_building(self, held, thread)
+
+    cdef Node* outside(self, const Table* table, mutex* held) except NULL nogil:
+        """A trie with at least the tokens that are not inside a table of the root. It lets go as `get` does."""
+        cdef Node* node = <Node*>recall(&self.builder.copies, &table, sizeof(table))
+        cdef PyThreadState* thread
+        if node:
+            return node
+        thread = begin_building(self, held)
+        try:
+            node = <Node*>recall(&self.builder.copies, &table, sizeof(table))
+            if not node:
+                node = trie_outside(self, table)
+                remember(&self.builder.copies, &table, sizeof(table), node)
+            return node
         finally:
             end_building(self, held, thread)
 

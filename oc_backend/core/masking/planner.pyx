@@ -15,7 +15,7 @@ from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.plan cimport allows_nothing, clear_plan
 from oc_backend.core.masking.reader cimport ANY_ROLE, begin_step, is_at_risk, restore, save, spend, terminal_of, unwind
 from oc_backend.core.masking.recipes cimport Caution, Opening, Recipes, Walked
-from oc_backend.core.network.network cimport DICTATED, Terminal, is_among
+from oc_backend.core.network.network cimport DICTATED, UNDECLARED_KEY, Terminal, is_among
 from oc_backend.core.rules.facts cimport forget
 from oc_backend.core.rules.listing cimport clear_listing
 from oc_backend.core.rules.memory cimport IN_STRING, at_risk
@@ -35,6 +35,7 @@ cdef enum:  # what a first byte says about the suspects that hold no punctuation
 
 cdef enum:
     FEW_PARTS = 32
+    MANY_KEYS = 4
     SHARING = 3  # A recipe counts each shift each time, though most of a small one's have been found for another.
 
 
@@ -171,12 +172,36 @@ cdef int pay_for_tables(Planner self, size_t at_most) except -1 nogil:
     return spend(self.reader, self.bill.work - min(self.bill.work, free))
 
 
+cdef inline bint is_in_key(const Terminal* terminal) noexcept nogil:
+    return terminal.roles & UNDECLARED_KEY != 0 and not terminal.is_governed
+
+
+cdef const Thread* leading_key(Reader reader) noexcept nogil:
+    """Where many threads read one undeclared key, that of the first terminal. Else NULL.
+
+    Overlapping `patternProperties` each take nearly every token, so the others need only judge what it leaves.
+    """
+    cdef const Thread* leader = NULL
+    cdef const Thread* thread
+    cdef size_t count = 0, at
+    for at in range(reader.first, reader.threads.size()):
+        thread = &reader.threads[at]
+        if is_in_key(terminal_of(reader, thread.start)):
+            count += 1
+            if not leader or terminal_of(reader, thread.start) < terminal_of(reader, leader.start):
+                leader = thread
+    return leader if count >= MANY_KEYS else NULL
+
+
 cdef int gather(Planner self, Recipe* total) except -1 nogil:
     """Find each thread's recipe, and sum them up."""
     cdef Caution caution = Caution(False, False, False, False, False, False, False, False)
     cdef vector[Part]* parts = &self.plan.parts
     cdef const Terminal* terminal
     cdef const Thread* thread
+    cdef const Thread* leader = NULL
+    cdef Node* left = self.tokens.root
+    cdef Node* node
     cdef size_t at
     if is_at_risk(self.reader):
         caution.at_risk, caution.repeats = True, self.reader.memory.is_repeat()
@@ -187,6 +212,11 @@ cdef int gather(Planner self, Recipe* total) except -1 nogil:
     self.suspects.clear()
     self.doubted.clear()
     open_bill(&self.bill, self.reader.program.recipes.most_table_work)
+    if self.reader.threads.size() - self.reader.first >= MANY_KEYS:
+        leader = leading_key(self.reader)
+    if leader:
+        caution.end_refused = is_end_refused(self.reader, terminal_of(self.reader, leader.start))
+        left = self.reader.program.recipes.left_by(leader, caution, &self.bill)
     for at in range(self.reader.first, self.reader.threads.size()):
         thread = &self.reader.threads[at]
         terminal = terminal_of(self.reader, thread.start)
@@ -194,7 +224,8 @@ cdef int gather(Planner self, Recipe* total) except -1 nogil:
         if terminal.is_governed:
             add_governed(self, total, thread, thread, self.tokens.root, caution)
         else:
-            add_recipe(self, total, thread, self.reader.program.recipes.get(thread, caution, &self.bill))
+            node = left if thread != leader and is_in_key(terminal) else self.tokens.root
+            add_recipe(self, total, thread, self.reader.program.recipes.get(thread, node, caution, &self.bill))
     pay_for_tables(self, self.bill.work + total.table_work)
     if parts.size() > FEW_PARTS:  # Many threads mostly have the same ones.
         sort(parts.begin(), parts.end(), is_part_before)

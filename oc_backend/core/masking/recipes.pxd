@@ -95,7 +95,8 @@ cdef class Recipes:
     cdef vector[uint32_t] spare_ids
     cdef vector[const Table*] spare_tables
 
-    cdef Recipe* get(self, const Thread* thread, Caution caution, Bill* bill) except NULL nogil
+    cdef Recipe* get(self, const Thread* thread, Node* node, Caution caution, Bill* bill) except NULL nogil
+    cdef Node* left_by(self, const Thread* thread, Caution caution, Bill* bill) except NULL nogil
     cdef Recipe* get_exit(self, int start, const Node* node, Caution caution, Bill* bill) except NULL nogil
     cdef int list_shares(self, const Thread* thread, bint at_risk, vector[Share]* shares) except -1 nogil
     cdef size_t nbytes(self) noexcept nogil

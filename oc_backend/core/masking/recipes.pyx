@@ -13,13 +13,13 @@ positions too, so a recipe in the making lies on the stack, and no pointer into 
 cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memset
-from libcpp.unordered_set cimport unordered_set
 
 from oc_backend.core.lexer.bill cimport open_bill, settle_bill
 from oc_backend.core.lexer.table cimport TableKey
 from oc_backend.core.machines.threads cimport (
     barred_bytes, begin_thread, is_out_of_tokens, is_whole, position_after, step_quote,
 )
+from oc_backend.core.masking.allowance cimport table_allowance
 from oc_backend.core.masking.literals cimport Finds, walk_literally
 from oc_backend.core.network.network cimport (
     BEFORE_RULED, DICTATED, IN_JSON, PATTERN, QUOTE, SUBSTRING, TOKENS, UNDECLARED_KEY, WORDS, Terminal, has_roles,
@@ -36,15 +36,10 @@ cdef enum:
     UNTRACKED_VISITS = 32  # Most recipes have fewer, and need not look out for visiting a place twice.
     MOST_WORK = 100_000  # A very ambiguous grammar needs more; the reader, which merges readings, then does better.
     MOST_EXIT_WORK = 800_000  # likewise, of the tables that exits lead to
-    # Each set of `patternProperties` that a key can match takes a table, which may have to walk all of the vocabulary.
-    KEY_CLASSES = 10  # For so many of them, `table_work` is allowed once more...
-    MOST_KEY_ALLOWANCE = 20  # ...up to so many times in all.
     VISIT_WORK = 20
     LOOKUP_WORK = 10
     MANY_TEXTS = 64  # words or suffixes, whose walk is kept
     FEW_IDS = 256  # A larger buffer is not worth keeping.
-
-cdef object MOST_LIMIT = 1 << 62
 
 
 cdef struct RecipeKey:
@@ -383,12 +378,12 @@ cdef int walk_thread(
     return 0
 
 
-cdef inline const Table* root_table(
-    Recipes self, const Terminal* terminal, const Thread* thread, Caution caution, Bill* bill
+cdef inline const Table* own_table(
+    Recipes self, const Terminal* terminal, const Thread* thread, Node* node, Caution caution, Bill* bill
 ) except? NULL nogil:
     if terminal.kind != PATTERN or is_out_of_tokens(terminal, thread):
         return NULL
-    return table_for(self, terminal, thread, self.tables.tokens.root, caution, bill)
+    return table_for(self, terminal, thread, node, caution, bill)
 
 
 cdef Recipe* keep_recipe(Recipes self, Making* making, RecipeKey* key, Bill* bill) except NULL nogil:
@@ -439,36 +434,36 @@ cdef Recipe* make_exit(Recipes self, RecipeKey* key, Bill* bill) except NULL nog
     return keep_recipe(self, &making, key, bill)
 
 
-cdef int count_key_classes(Network network) except -1:
-    """How many different patterns its undeclared keys have."""
-    cdef unordered_set[int] patterns
-    cdef size_t i
-    for i in range(network.terminals.size()):
-        if network.terminals[i].roles & UNDECLARED_KEY:
-            patterns.insert(network.terminals[i].pattern)
-    return patterns.size()
-
-
 @cython.final
 cdef class Recipes:
     def __cinit__(self, Machine machine):
         self.machine, self.network, self.tables = machine, machine.network, machine.network.tables
-        times = min(1 + count_key_classes(self.network) // KEY_CLASSES, MOST_KEY_ALLOWANCE)
-        self.most_table_work = min(times * self.tables.lexicon.limits.table_work, MOST_LIMIT)
+        self.most_table_work = table_allowance(self.network)
         if self.network.held and self.tables.tokens is not None:
             with nogil:
                 walk_first_steps(self)
 
-    cdef Recipe* get(self, const Thread* thread, Caution caution, Bill* bill) except NULL nogil:
-        """The thread is not in a governed terminal. Its own table goes on the bill, whose allowance all builds use."""
+    cdef Recipe* get(self, const Thread* thread, Node* node, Caution caution, Bill* bill) except NULL nogil:
+        """The thread is not in a governed terminal. Its own table goes on the bill, whose allowance all builds use.
+
+        That table need only judge the tokens below `node`.
+        """
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
         cdef RecipeKey key = RecipeKey(NULL, thread.start, thread.low, thread.high, thread.depth, caution)
         cdef int number
         assert_held(self.lock)
         if terminal.kind == PATTERN:
-            key.origin, key.low, key.high, key.depth = root_table(self, terminal, thread, caution, bill), 0, 0, 0
+            key.origin, key.low, key.high, key.depth = own_table(self, terminal, thread, node, caution, bill), 0, 0, 0
         number = find(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
         return self.recipes[number] if number >= 0 else make(self, terminal, thread, &key, bill)
+
+    cdef Node* left_by(self, const Thread* thread, Caution caution, Bill* bill) except NULL nogil:
+        """A trie with at least the tokens that the thread's recipe does not surely allow."""
+        cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
+        cdef const Table* table = own_table(self, terminal, thread, self.tables.tokens.root, caution, bill)
+        if not table or caution.at_risk or is_doubtful(terminal, caution):
+            return self.tables.tokens.root
+        return self.tables.outside(table, self.lock)
 
     cdef Recipe* get_exit(self, int start, const Node* node, Caution caution, Bill* bill) except NULL nogil:
         """The tokens below the node, once a governed terminal has ended there."""
@@ -488,7 +483,7 @@ cdef class Recipes:
         if terminal.kind == DICTATED:
             return 0
         begin_making(self, &making, shares, self.most_table_work)
-        table = root_table(self, terminal, thread, caution, &making.bill)
+        table = own_table(self, terminal, thread, self.tables.tokens.root, caution, &making.bill)
         walk_thread(self, &making, terminal, thread, table, caution)
         settle_bill(&making.bill)
         return self.machine.refuse("table_work") if making.bill.work > self.most_table_work else 0
