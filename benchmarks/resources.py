@@ -12,7 +12,7 @@ from contextlib import suppress
 from ctypes import CDLL
 from functools import partial
 from importlib import import_module
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import oc_backend as oc
@@ -36,10 +36,10 @@ def _hold(backend: str, sample: list[cases.Case]) -> list[Any]:
     import_module(BACKENDS[backend].module)
     before = _settled_mib()
     compile_case = BACKENDS[backend].make(tokens.LLAMA, bitmask)
-    prepared, deadline = _settled_mib(), perf_counter() + _MEMORY_SECONDS
+    prepared, deadline = _settled_mib(), process_time() + _MEMORY_SECONDS
     for case in sample:
         with suppress(Exception):
-            if perf_counter() < deadline:
+            if process_time() < deadline:
                 held.append(compile_case(case.kind, case.spec))
                 follow(held[-1], tokens.encoding().encode_ordinary("".join(case.texts[:1])), bitmask)
     after = _settled_mib()
@@ -50,9 +50,8 @@ def memory(settings: Namespace) -> str:
     tokens.text_tokens()
     sample = cases.distinct_schemas(settings, 1000)
     rows = [apart(_hold, backend, sample) for backend in modes(*_PRODUCTS)]
-    return table(
-        ["", f"schemas compiled in {_MEMORY_SECONDS} s", "vocabulary, MiB", "schemas and tables", "total"], rows
-    )
+    held = f"schemas compiled in {_MEMORY_SECONDS} CPU-seconds"
+    return table(["", held, "vocabulary, MiB", "schemas and tables", "total"], rows)
 
 
 def _preparing(backend: str) -> float:
