@@ -118,6 +118,13 @@ def test_a_new_list_for_a_ranking_compiles_nothing(compiler):
         compiler.json_schema(schema, imports={"data": {"c": ["a", "a"]}})
 
 
+def test_no_comma_once_unique_items_and_unique_by_leave_no_item(compiler):
+    item = {**record(a={"enum": [1]}, b=under(INTEGER, notEqual="a")), "required": []}
+    guide = compiler.json_schema(under(listed(item, uniqueItems=True), uniqueBy="a"), whitespace="compact").guide()
+    assert all(map(guide.advance, b'[{},{"a":1,"b":22}'))
+    assert bytes(guide.allowed_tokens().tolist()) == b"]"
+
+
 def test_under_recursion(compiler, byte_vocabulary):
     parent = under({"type": ["string", "null"]}, refersTo="node", notEqual="id")
     tree = record(id=ID, parent=parent, kids=under(listed({"$ref": "#"}, maxItems=2), uniqueBy="id"))

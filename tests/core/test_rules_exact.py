@@ -98,5 +98,13 @@ def test_the_last_digit_of_a_number_that_could_only_repeat(compiler, seen, prefi
     check_texts(constraint, accept=[f"[2,{prefix}]"], dead=[f"[{seen},{prefix}" + "," * prefix.startswith("1")])
 
 
+def test_unique_items_that_must_hold_more_of_their_kind(compiler):
+    kids = {"type": "array", "items": {"$ref": "#"}, "minItems": 3, "uniqueItems": True}
+    schema = {"type": "object", "properties": {"a": kids, "b": {"enum": [1, 2]}}, "additionalProperties": False}
+    guide = compiler.json_schema(schema, whitespace="compact").guide()
+    assert all(map(guide.advance, b'{"a":[{"a":[{},{"b":1},{"b":2}]},{},{"b":1},{"b":2},{"a":[{},{"b":1},{"b":2},'))
+    assert bytes(guide.allowed_tokens().tolist()) == b"{" and guide.error is None
+
+
 def test_empty_values_of_different_types_differ(compiler):
     check_texts(compiler.json_schema({"uniqueItems": True}), accept=['[[], 0, {}, "", null, false, [[]], [0], 1]'])

@@ -2,7 +2,8 @@
 
 The search is depth-first over bytes, and goes on only while the value could equal a forbidden one. Two things keep it
 from trying every way to write such a value. Spellings of a member meet again at the punctuation after it, where the
-verdict is remembered. And of the keys that may come in any order, only a required one is tried.
+verdict is remembered. And of the keys that may come in any order, only a required one is tried. It ends at the
+latest before an item that can be anything, so it does not follow a recursion down for ever.
 """
 
 from libc.stdint cimport uint32_t, uint64_t, uint8_t
@@ -15,7 +16,7 @@ from oc_backend.core.network.network cimport Terminal
 from oc_backend.core.network.objects cimport ObjectLayout
 from oc_backend.core.rules.facts cimport holds, learn
 from oc_backend.core.rules.memory cimport BETWEEN, Level, is_in_number, is_in_string
-from oc_backend.grammar.terminals cimport KEY
+from oc_backend.grammar.terminals cimport BEFORE_EXHAUSTIBLE, BEFORE_INEXHAUSTIBLE, KEY, REMEMBERS
 from oc_backend.support.bytesets cimport (
     NO_BYTE, ByteSet, add_byte, drop_byte, fill_bytes, has_byte, has_no_bytes, next_byte,
 )
@@ -84,6 +85,21 @@ cdef int choose_required_keys(Reader reader) except -1 nogil:
     return 0
 
 
+cdef bint has_free_item(Reader reader) noexcept nogil:
+    """Whether a comma that has just been read leads to an item with enough values to set all around it apart.
+
+    A comma that REMEMBERS has its role from a rule on the item, which vouches for only one value.
+    """
+    cdef int roles = BEFORE_INEXHAUSTIBLE | BEFORE_EXHAUSTIBLE | REMEMBERS
+    cdef size_t i
+    if reader.memory.cursor.phase != BETWEEN or reader.memory.cursor.top.is_object:
+        return False
+    for i in range(reader.first, reader.threads.size()):
+        if terminal_of(reader, reader.threads[i].start).roles & roles == BEFORE_INEXHAUSTIBLE:
+            return True
+    return False
+
+
 cdef int go_deeper(Reader reader, vector[Choices]* path, uint64_t place) except -1 nogil:
     cdef Choices choices
     cdef int i
@@ -149,7 +165,7 @@ cdef int find_way_out(Reader reader) except -1 nogil:
         reader.left_risk = False
         if not reader.step(byte, ANY_ROLE):
             continue
-        if reader.left_risk or not is_at_risk(reader):
+        if reader.left_risk or not is_at_risk(reader) or (byte == c"," and has_free_item(reader)):
             return found_way_out(reader, &path, base)
         if not in_number:
             path[path.size() - 1].needs_spaces = False

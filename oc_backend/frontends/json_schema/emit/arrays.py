@@ -72,7 +72,9 @@ def _draw_stages(drawing: Drawing, shape: Arrays, layout: arrays.Layout, start: 
         drawing.draw(way.symbols, before_item, after_item[following][unique + way.checks])
         if stage == first_stage and any(least <= 1 <= most for least, most in counts):
             grammar.edge(start, _opener(drawing, shape, way.roles | remembers), before_item)
-        roles = way.roles | (role_before(drawing.solver.is_inexhaustible(node)) if unique else 0)
+        roles = way.roles
+        if unique:  # However many items there are, `uniqueBy` may have ruled them out.
+            roles |= role_before(not shape.unique_by and drawing.solver.is_inexhaustible(node))
         guard = guard_of_item(drawing, node) if shape.unique_by else ()
         for checks, state in after_item.get(stage, {}).items():
             commas = _commas(drawing, shape, counts, roles | (Role.JUDGED if guard else 0), checks + guard)
