@@ -10,6 +10,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
+CORES = os.cpu_count()
 SANITIZERS = os.environ.get("OC_SANITIZE")
 SANITIZE = [f"-fsanitize={SANITIZERS}", "-fno-sanitize-recover=all"] if SANITIZERS else []
 OPTIMISE = ["-O1", "-g1", "-D_GLIBCXX_SANITIZE_VECTOR"] if SANITIZE else ["-O3", "-g0", "-DCYTHON_WITHOUT_ASSERTIONS"]
@@ -41,12 +42,13 @@ def compiled(suffix: str) -> list[Extension]:
     sources = sorted(Path("oc_backend").rglob(f"*{suffix}"))
     extensions = [extension(source) for source in sources if suffix == ".pyx" or source.with_suffix(".pxd").exists()]
     directives = COMMON_DIRECTIVES | DIRECTIVES[suffix]
-    return list(cythonize(extensions, build_dir="build/cython", compiler_directives=directives))
+    return list(cythonize(extensions, build_dir="build/cython", compiler_directives=directives, nthreads=CORES))
 
 
-setup(
-    packages=[*find_packages(include=["oc_backend*"]), "oc_backend.triton_kernels"],
-    package_dir={"oc_backend.triton_kernels": "triton_kernels"},
-    options={"build_ext": {"parallel": os.cpu_count()}},
-    ext_modules=compiled(".pyx") + compiled(".py"),
-)
+if __name__ == "__main__":  # Cython's workers may import this file.
+    setup(
+        packages=[*find_packages(include=["oc_backend*"]), "oc_backend.triton_kernels"],
+        package_dir={"oc_backend.triton_kernels": "triton_kernels"},
+        options={"build_ext": {"parallel": CORES}},
+        ext_modules=compiled(".pyx") + compiled(".py"),
+    )

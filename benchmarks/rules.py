@@ -67,12 +67,12 @@ def _pair_cases(rng: random.Random, names: list[str]) -> Iterator[_Case]:
         value = [{"a": names[index], "b": names[index + shift]} for index in range(50)]
         yield _Case(f"`{rule}`", schema, value, {"x": names[:1000]})
     days = [date(2020, 1, 1) + timedelta(rng.randrange(4000)) for _ in range(100)]
-    pool: list[Any]
-    for kind, schema, pool in (
+    pools: tuple[tuple[str, dict[str, str], list[Any]], ...] = (
         ("integers", _INTEGER, rng.sample(range(10**5), 100)),
         ("numbers", {"type": "number"}, [cents / 100 for cents in rng.sample(range(10**5), 100)]),
         ("dates", {"type": "string", "format": "date"}, [day.isoformat() for day in days]),
-    ):
+    )
+    for kind, schema, pool in pools:
         value = [dict(zip("ab", sorted(pool[at : at + 2]), strict=True)) for at in range(0, 100, 2)]
         yield _Case(f"`atLeast` on {kind}", _list(_record(a=schema, b=_under(schema, atLeast="a"))), value)
 

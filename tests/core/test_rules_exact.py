@@ -106,5 +106,12 @@ def test_unique_items_that_must_hold_more_of_their_kind(compiler):
     assert bytes(guide.allowed_tokens().tolist()) == b"{" and guide.error is None
 
 
+def test_values_are_counted_through_members_that_are_planned_later(compiler):
+    pair = {"type": "array", "prefixItems": [{"const": 1}], "items": {"$ref": "#"}, "maxItems": 2}
+    schema = {"type": "object", "properties": {"a": {"const": []}, "b": {**pair, "x-oc": {"notEqual": "a"}}}}
+    constraint = compiler.json_schema(schema, additional_properties=False)
+    check_texts(constraint, ['{"a":[],"b":[1,{"a":[]}]}'], dead=['{"a":[],"b":[]'])
+
+
 def test_empty_values_of_different_types_differ(compiler):
     check_texts(compiler.json_schema({"uniqueItems": True}), accept=['[[], 0, {}, "", null, false, [[]], [0], 1]'])

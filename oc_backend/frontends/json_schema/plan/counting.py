@@ -39,6 +39,17 @@ def _has_inexhaustible_numbers(shape: Numbers) -> bool:
     return span * 2**18 > max(ends) and span > 2**-100
 
 
+def members_of(plan: Plan) -> Iterator[Node]:
+    """The nodes that a plan holds."""
+    for array in plan.arrays:
+        yield from (choice.node for choices in array.choices for choice in choices)
+    for each in plan.objects:
+        yield from each.values.values()
+        yield from (kind for kinds in (each.conditions.kinds.values() if each.conditions else ()) for kind in kinds)
+        yield from (others.node for others in each.others)
+    yield from (part.node for part in plan.ruled)
+
+
 def _uncountable(rule: str, where: str) -> UnsupportedError:
     detail = "the values around it must differ from each other, and under this rule they cannot be counted"
     return UnsupportedError(detail, where, "Drop minItems or notEqual there, or add a free string beside it", rule)

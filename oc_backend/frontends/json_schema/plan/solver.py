@@ -27,7 +27,7 @@ from oc_backend.frontends.json_schema.algebra.shapes import (
 from oc_backend.frontends.json_schema.algebra.strings import ALL_STRINGS, Strings, meet_strings, writable_words
 from oc_backend.frontends.json_schema.options import Options
 from oc_backend.frontends.json_schema.plan import arrays, numerals, objects
-from oc_backend.frontends.json_schema.plan.counting import Counter
+from oc_backend.frontends.json_schema.plan.counting import Counter, members_of
 from oc_backend.frontends.json_schema.plan.planner import Planner
 from oc_backend.frontends.json_schema.plan.plans import ArrayPlan, Plan
 from oc_backend.frontends.json_schema.plan.rules import distinct, parts
@@ -51,7 +51,26 @@ class Solver(Planner):
         return Counter(self, self._inexhaustible)
 
     def is_inexhaustible(self, node: Node) -> bool:
-        return self._counter().is_inexhaustible(node)
+        if not self.planning:
+            return self._counter().is_inexhaustible(node)
+        # Until all plans are made, a node may seem to have fewer values than it has. So no answer is kept.
+        if Counter(self, {}).is_inexhaustible(node):
+            return True
+        self._solve_members(node)
+        return Counter(self, {}).is_inexhaustible(node)
+
+    def _solve_members(self, root: Node) -> None:
+        """While plans are being made, a node that has its own may hold others that still wait for theirs."""
+        found, pending = {root}, [root]
+        for node in pending:
+            self.algebra.spend(1)
+            if node not in self.plans:
+                self.solve(node)
+            plan = self.plans[node]
+            for member in members_of(plan) if plan else ():
+                if member not in found:
+                    found.add(member)
+                    pending.append(member)
 
     def few_values(self, node: Node, most: int) -> list[Any] | None:
         self.solve(node)

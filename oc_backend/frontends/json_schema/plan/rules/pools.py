@@ -8,24 +8,15 @@ side memory needs nothing but the pool to write one.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from oc_backend.errors import MalformedError, UnsupportedError
 from oc_backend.frontends.json_schema.algebra.rules import ON_IMPORTS
 from oc_backend.frontends.json_schema.algebra.shapes import Node, Ruled
+from oc_backend.frontends.json_schema.plan.counting import members_of
 from oc_backend.frontends.json_schema.plan.planner import Planner
 from oc_backend.frontends.json_schema.plan.plans import Plan, Pool, RuledPlan
 from oc_backend.frontends.json_schema.plan.rules import parts
 from oc_backend.frontends.json_schema.plan.rules.within import is_within
-
-
-def members_of(plan: Plan) -> Iterator[Node]:
-    for array in plan.arrays:
-        yield from (choice.node for choices in array.choices for choice in choices)
-    for each in plan.objects:
-        yield from each.values.values()
-        yield from (others.node for others in each.others)
-    yield from (part.node for part in plan.ruled)
 
 
 class Pools:
