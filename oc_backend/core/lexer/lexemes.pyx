@@ -274,17 +274,28 @@ cdef int find_targets(
     return 0
 
 
+cdef inline void find_span(const PatternState* state, int* first, int* end) noexcept nogil:
+    """The bytes outside of which a state that has been derived has no target. Within a word, they are few."""
+    cdef const Facts* facts = state.options[0] if state.phase == AT_CHAR else NULL
+    first[0], end[0] = 0, 256
+    if facts != NULL and facts.move_count > 0 and facts.moves[facts.move_count - 1].last <= LAST_ASCII:
+        first[0], end[0] = facts.moves[0].first, facts.moves[facts.move_count - 1].last + 1
+        if state.encoding != UTF8:
+            first[0], end[0] = min(first[0], <int>c'"'), max(end[0], <int>c"\\" + 1)
+
+
 cdef Transitions* make_transitions(Lexicon lexicon, PatternState* state) except NULL nogil:
     cdef PatternState* targets[256]
     cdef PatternState* distinct[257]
     cdef Transitions built
     cdef Transitions* kept
-    cdef int byte, count = 1, at = 0, loops = 0
+    cdef int byte, count = 1, at = 0, loops = 0, first, end
     memset(targets, 0, sizeof(targets))
     memset(&built, 0, sizeof(built))
     find_targets(lexicon, state, targets, &built)
     distinct[0] = NULL
-    for byte in range(256 if state.phase != AT_CHAR or built.some_letters & WIDE else LAST_ASCII + 1):
+    find_span(state, &first, &end)
+    for byte in range(first, end):
         if not targets[byte]:
             continue
         if distinct[at] != targets[byte]:  # Put it at the end, so that the search for it stops.
@@ -295,7 +306,7 @@ cdef Transitions* make_transitions(Lexicon lexicon, PatternState* state) except 
         built.choice[byte] = at
         loops += targets[byte] == state
         add_byte(&built.bytes_, byte)
-    built.loop_bits = log2(max(loops, 1))
+    built.loop_bits = log2(loops) if loops > 1 else 0
     kept = <Transitions*>allocate(&lexicon.arena, sizeof(Transitions) + count * sizeof(PatternState*))
     kept[0] = built
     memcpy(<PatternState**>kept.targets, distinct, count * sizeof(PatternState*))

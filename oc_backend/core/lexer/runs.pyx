@@ -137,7 +137,9 @@ cdef Run leading(Expressions store, int node) noexcept nogil:
         return run
     if op == SEQUENCE:
         return leading_in_sequence(store, node)
-    for i in range(min(member_count(store, node), <int>MOST_MEMBERS) if op == EITHER else 0):
+    if op != EITHER or (store.facts[node].longest != UNBOUNDED and not store.facts[node].counted):
+        return best  # A list of words has no run to speak of.
+    for i in range(min(member_count(store, node), <int>MOST_MEMBERS)):
         run = leading(store, member_of(store, node, i))
         if worth(run) > worth(best):
             best = run
