@@ -86,13 +86,14 @@ cdef int choose_required_keys(Reader reader) except -1 nogil:
 
 
 cdef bint has_free_item(Reader reader) noexcept nogil:
-    """Whether a comma that has just been read leads to an item with enough values to set all around it apart.
+    """Whether the text is past a comma that leads to an item with enough values to set all around it apart.
 
     A comma that REMEMBERS has its role from a rule on the item, which vouches for only one value.
     """
     cdef int roles = BEFORE_INEXHAUSTIBLE | BEFORE_EXHAUSTIBLE | REMEMBERS
+    cdef const Level* level = &reader.memory.cursor.top
     cdef size_t i
-    if reader.memory.cursor.phase != BETWEEN or reader.memory.cursor.top.is_object:
+    if reader.memory.cursor.phase != BETWEEN or level.is_object or level.has_value:
         return False
     for i in range(reader.first, reader.threads.size()):
         if terminal_of(reader, reader.threads[i].start).roles & roles == BEFORE_INEXHAUSTIBLE:
@@ -143,9 +144,12 @@ cdef int find_way_out(Reader reader) except -1 nogil:
     """Whether some bytes take the value out of risk. It leaves the reader as it was."""
     cdef size_t base = reader.saved.size()
     cdef vector[Choices] path
-    cdef uint64_t place = place_of(reader)
+    cdef uint64_t place
     cdef bint in_number, may_finish
     cdef int byte
+    if has_free_item(reader):
+        return True
+    place = place_of(reader)
     if place and (holds(&reader.live, place) or holds(&reader.dead, place)):
         return holds(&reader.live, place)
     if judge_listed(reader, &may_finish):
@@ -165,7 +169,7 @@ cdef int find_way_out(Reader reader) except -1 nogil:
         reader.left_risk = False
         if not reader.step(byte, ANY_ROLE):
             continue
-        if reader.left_risk or not is_at_risk(reader) or (byte == c"," and has_free_item(reader)):
+        if reader.left_risk or not is_at_risk(reader) or has_free_item(reader):
             return found_way_out(reader, &path, base)
         if not in_number:
             path[path.size() - 1].needs_spaces = False
