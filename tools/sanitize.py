@@ -12,15 +12,16 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-# Those that are left out spend their time in Python.
-TESTS = ["tests/core", "tests/compiling", "tests/frontends"]
-TESTS += [f"--ignore=tests/frontends/json_schema/test_{name}.py" for name in ("formats", "numbers")]
+# Each group runs in a process of its own. The tests that are left out spend their time in Python.
+CORE_TESTS = ["tests/core", "--ignore=tests/core/test_kernels.py"]
+COMPILING_TESTS = ["tests/compiling", "tests/frontends"]
+COMPILING_TESTS += [f"--ignore=tests/frontends/json_schema/test_{name}.py" for name in ("formats", "numbers")]
 THREADED_TESTS = ["tests/core/test_batch.py", "tests/core/test_threads.py", "tests/compiling/test_compiler.py"]
 # ThreadSanitizer ends a forked process that starts a thread.
 THREADED_TESTS += ["--deselect=tests/core/test_batch.py::test_the_pool_survives_a_fork"]
 
 
-def run(sanitizers: str, library: str, arguments: list[str]) -> int:
+def run(sanitizers: str, library: str, *groups: list[str]) -> int:
     copy = ROOT / "build" / library
     for name in ("oc_backend", "triton_kernels", "tests", "tools"):
         shutil.copytree(
@@ -38,14 +39,16 @@ def run(sanitizers: str, library: str, arguments: list[str]) -> int:
     ]
     variables = {"LD_PRELOAD": " ".join(libraries), "PYTHONMALLOC": "malloc", "PYTHONPATH": str(copy)}
     variables["ASAN_OPTIONS"] = "detect_leaks=0"
-    tests = [sys.executable, "-m", "pytest", "--quiet", "--capture=sys", *arguments]
-    return subprocess.run(tests, cwd=copy, env=os.environ | variables).returncode
+    tests = [sys.executable, "-m", "pytest", "--quiet", "--capture=sys"]
+    running = [subprocess.Popen([*tests, *group], cwd=copy, env=os.environ | variables) for group in groups]
+    return max([abs(process.wait()) for process in running])
 
 
 def main(*arguments: str) -> int:
     if arguments[:1] == ("--threads",):
         return run("thread", "tsan", [*THREADED_TESTS, *arguments[1:]])
-    return run("address,undefined", "asan", [*TESTS, *arguments])
+    groups = [[*CORE_TESTS, *COMPILING_TESTS, *arguments]] if arguments else [CORE_TESTS, COMPILING_TESTS]
+    return run("address,undefined", "asan", *groups)
 
 
 if __name__ == "__main__":

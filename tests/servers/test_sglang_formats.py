@@ -29,7 +29,6 @@ from sglang.srt.tokenizer.ergo_tokenizer import ErgoControlProtocol  # noqa: E40
 
 from oc_backend.hosts.calls import Calls  # noqa: E402
 from oc_backend.hosts.service import Service  # noqa: E402
-from oc_backend.hosts.sglang import backend  # noqa: E402
 from oc_backend.hosts.sglang.features import PLUGIN  # noqa: E402
 from oc_backend.hosts.sglang.requests import KINDS  # noqa: E402
 
@@ -130,7 +129,7 @@ def test_gpt_oss_keeps_its_own_turn_around_its_calls(parser_for, service, tokeni
 
 @pytest.fixture
 def backend_for(tokenizer, service, monkeypatch):
-    monkeypatch.setattr(backend, "start_service", lambda *_: service)
+    monkeypatch.setattr("oc_backend.hosts.sglang.requests.start_service", lambda *_: service)
 
     def make(reasoning_parser):
         with get_context().override_server_args(grammar_backend="oc", reasoning_parser=reasoning_parser):
