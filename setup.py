@@ -17,6 +17,8 @@ OPTIMISE = ["-O1", "-g1", "-D_GLIBCXX_SANITIZE_VECTOR"] if SANITIZE else ["-O3",
 # Row loops get an AVX2 clone that the loader picks at run time, so the wheel stays portable.
 CAN_CLONE = platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc"
 SIMD = '__attribute__((target_clones("avx2","default")))' if CAN_CLONE else ""
+# A compile runs through many modules with cold caches, so each call is spared its stub.
+DIRECT_CALLS = ["-fno-plt"] if platform.system() == "Linux" else []
 DIRECTIVES = {
     ".pyx": {"boundscheck": False, "wraparound": False, "cdivision": True},
     # A .py keeps Python's checks, and its annotations are for mypy alone.
@@ -26,14 +28,14 @@ COMMON_DIRECTIVES = {"language_level": 3, "auto_pickle": False, "autotestdict": 
 
 
 def extension(source: Path) -> Extension:
-    # Code that mostly calls Python's API gains nothing from more than -O1, and builds in half the time.
-    level = ["-O1"] if source.suffix == ".py" else []
+    # Code that mostly calls Python's API gains nothing from -O3, which is slower to build.
+    level = ["-O2"] if source.suffix == ".py" and not SANITIZE else []
     return Extension(
         ".".join(source.with_suffix("").parts),
         [str(source)],
         language="c++",
         define_macros=[("OC_SIMD", SIMD)],
-        extra_compile_args=["-std=c++17", "-Wno-unused", *OPTIMISE, *level, *SANITIZE],
+        extra_compile_args=["-std=c++17", "-Wno-unused", *OPTIMISE, *level, *DIRECT_CALLS, *SANITIZE],
         extra_link_args=SANITIZE,
     )
 

@@ -13,10 +13,13 @@ class Sized(Protocol):
     def nbytes(self) -> int: ...
 
 
+Argument = TypeVar("Argument")
 Value = TypeVar("Value", bound=Sized)
 
 
 class _Build:
+    """What the requests that wait for another's build are told. It is made only once there is one."""
+
     __slots__ = ("error", "lock", "value")
 
     def __init__(self) -> None:
@@ -34,7 +37,7 @@ class Cache:
         self._budget = budget
         self._stored = 0  # how many values ever were
         self._values: LRUCache[Hashable, Any] = LRUCache(budget, attrgetter("nbytes"))
-        self._builds: dict[Hashable, _Build] = {}
+        self._builds: dict[Hashable, _Build | None] = {}
         self._lock = Lock()
 
     @property
@@ -46,33 +49,38 @@ class Cache:
         with self._lock:
             return self._stored - len(self._values)
 
-    def get(self, key: Hashable, build: Callable[[], Value]) -> Value:
+    def get(self, key: Hashable, build: Callable[[Argument], Value], argument: Argument) -> Value:
         while True:
             with self._lock:
                 value: Value | None = self._values.get(key)
-                theirs = self._builds.get(key)
-                if value is None and theirs is None:
-                    ours = self._builds[key] = _Build()
+                if value is None and key not in self._builds:
+                    self._builds[key] = None
                     self.misses += 1
                     break
                 self.hits += 1
-            if theirs is not None:
-                with theirs.lock:
-                    if theirs.error is not None:
-                        raise type(theirs.error)(*theirs.error.args)
-                    value = theirs.value
+                if value is not None:
+                    return value
+                theirs = self._builds[key] = self._builds[key] or _Build()
+            with theirs.lock:
+                if theirs.error is not None:
+                    raise type(theirs.error)(*theirs.error.args)
+                value = theirs.value
             if value is not None:
                 return value
+        refusal = None
         try:
-            made = ours.value = build()
-            return made
+            value = build(argument)
+            return value
         except ValueError as error:  # A refusal holds for all who wait. After anything else, they try for themselves.
-            ours.error = error
+            refusal = error
             raise
         finally:
             with self._lock:
-                del self._builds[key]
-                if ours.value is not None and ours.value.nbytes <= self._budget:
-                    self._values[key] = ours.value
+                awaited = self._builds.pop(key)
+                if value is not None and value.nbytes <= self._budget:
+                    self._values[key] = value
                     self._stored += 1
-            ours.lock.release()
+            if awaited is not None:
+                awaited.value, awaited.error = value, refusal
+                awaited.lock.release()
+            del refusal  # Its traceback leads back here.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 from oc_backend.compiling import sources
@@ -21,6 +20,7 @@ from oc_backend.limits import Limits
 from oc_backend.vocabulary import Vocabulary
 
 _DEFAULT_LIMITS = Limits()
+_ENTRY_BYTES = 1000
 
 
 class _Entry:
@@ -28,9 +28,9 @@ class _Entry:
 
     __slots__ = ("constraint", "lowered", "nbytes")
 
-    def __init__(self, lowered: Lowered | None) -> None:
+    def __init__(self, source: Source, lowered: Lowered | None) -> None:
         self.lowered = lowered  # None if it cannot be compiled apart from its imports
-        self.nbytes = sources.LONGEST_KEY + (lowered.nbytes if lowered else 0)
+        self.nbytes = _ENTRY_BYTES + min(len(source.text), sources.LONGEST_KEY) + (lowered.nbytes if lowered else 0)
         self.constraint: Constraint | None = None
 
 
@@ -134,13 +134,13 @@ class Compiler:
         return as_text(text, self.limits)
 
     def _entry(self, source: Source) -> _Entry:
-        return self._cache.get(source.key(), partial(self._lower, source))
+        return self._cache.get(source.key(), self._lower, source)
 
     def _lower(self, source: Source) -> _Entry:
         try:
-            return _Entry((self._lower_isolated or sources.lower)(source, self.limits, self._lowered))
+            return _Entry(source, (self._lower_isolated or sources.lower)(source, self.limits, self._lowered))
         except NeedsImports:
-            return _Entry(None)
+            return _Entry(source, None)
 
     def _lowered(self, source: Source) -> Lowered:
         lowered = self._entry(source).lowered

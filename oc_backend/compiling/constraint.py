@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import count
 from time import perf_counter
 
 from oc_backend.compiling.generations import Generation, Generations
@@ -14,11 +15,13 @@ from oc_backend.core.api.recognizer import Recognizer
 from oc_backend.core.masking.program import Program
 from oc_backend.frontends.json_schema.rules.imports import Bound
 
+_serials = count()
+
 
 class Constraint:
     """Get one from a `Compiler`."""
 
-    __slots__ = ("__weakref__", "_bound", "_generations", "_load_seconds", "_lowered", "_machine", "nbytes", "tier")
+    __slots__ = ("__weakref__", "_bound", "_generations", "_load_seconds", "_lowered", "_serial", "nbytes", "tier")
 
     def __init__(
         self,
@@ -30,19 +33,22 @@ class Constraint:
         self._lowered = lowered
         self._bound = bound
         self._generations = generations
-        self._machine = machine
+        self._serial = next(_serials)
         started = perf_counter()
-        self.tier: str = self._load(generations.current()).tier
+        self.tier: str = self._load(generations.current(), machine).tier
         self._load_seconds = perf_counter() - started
         self.nbytes: int = lowered.nbytes
 
+    def __del__(self) -> None:
+        self._generations.forget(self._serial)
+
     def _program(self) -> Program:
         generation = self._generations.current()
-        return generation.programs.get(self) or self._load(generation)
+        return generation.programs.get(self._serial) or self._load(generation, self.tier)
 
-    def _load(self, generation: Generation) -> Program:
-        program = Program(self._lowered.grammar, self._bound, generation.tables, self._machine)
-        generation.programs[self] = program
+    def _load(self, generation: Generation, machine: str | None) -> Program:
+        program = Program(self._lowered.grammar, self._bound, generation.tables, machine)
+        self._generations.add(self._serial, program, generation)
         return program
 
     def _on(self, machine: str) -> Constraint | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from hashlib import sha256
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from oc_backend.grammar.form import Grammar
 from oc_backend.limits import Limits
 
 KINDS = ("json_schema", "regex", "choice", "grammar", "structural_tag")
-LONGEST_KEY = 1024
+LONGEST_KEY = 4096  # characters of a text that stands for itself in a key
 
 
 class Source(NamedTuple):
@@ -29,11 +29,13 @@ class Source(NamedTuple):
     extensions: str = ""
     imports: str = ""  # only for a schema that cannot be compiled apart from them
 
-    def key(self) -> str | bytes:
+    def key(self) -> Hashable:
         """Equal only for equal sources, and never long."""
-        lengths = f"{len(self.text)} {len(self.extensions)}"
-        whole = f"{self.kind} {self.options!s} {lengths} {self.text}{self.extensions}{self.imports}"
-        return whole if len(whole) <= LONGEST_KEY else sha256(whole.encode(errors="surrogatepass")).digest()
+        kind, text, options, extensions, imports = self
+        if len(text) <= LONGEST_KEY and not extensions and not imports:
+            return kind, text, options.text
+        whole = f"{kind} {options.text} {len(text)} {len(extensions)} {text}{extensions}{imports}"
+        return sha256(whole.encode(errors="surrogatepass")).digest()
 
 
 class Lowered(NamedTuple):
@@ -64,46 +66,52 @@ def as_text(document: Any, limits: Limits) -> str:
     return text
 
 
-def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> Lowered:
-    """Run the source's front end. `find` lowers the schemas inside it, or has them ready."""
-    finishes = {source.options.finish}
+class _Embedder:
+    """Lowers the schemas inside a grammar or a structural tag."""
 
-    def inner(schema: Any, options: Options = source.options) -> Grammar:
-        schema, options, extensions, given = split_settings(schema, options)
-        finishes.add(options.finish)
-        rules = [as_text(document, limits) if document is not None else "" for document in (extensions, given)]
+    def __init__(self, options: Options, limits: Limits, find: Callable[[Source], Lowered]) -> None:
+        self._options, self._limits, self._find = options, limits, find
+        self.finish = options.finish  # see `Lowered`
+
+    def __call__(self, schema: Any, options: Options | None = None) -> Grammar:
+        schema, options, extensions, given = split_settings(schema, options or self._options)
+        if options.finish is not None:
+            self.finish = self.finish or options.finish
+        rules = [as_text(document, self._limits) if document is not None else "" for document in (extensions, given)]
         try:
-            part = find(Source("json_schema", as_text(schema, limits), options, *rules)).grammar
+            part = self._find(Source("json_schema", as_text(schema, self._limits), options, *rules)).grammar
         except NeedsImports:
             raise UnsupportedError('its rules need "imports" in its "x-oc" object') from None
-        imports.read(given, part.imports, limits)
+        imports.read(given, part.imports, self._limits)
         return part
 
-    started = perf_counter()
-    if source.kind == "json_schema":
+
+def lower(source: Source, limits: Limits, find: Callable[[Source], Lowered]) -> Lowered:
+    """Run the source's front end. `find` lowers the schemas inside it, or has them ready."""
+    kind, text, options = source.kind, source.text, source.options
+    started, finish = perf_counter(), options.finish
+    if kind == "json_schema":
         extensions = parse(source.extensions, limits) if source.extensions else None
         given = parse(source.imports, limits) if source.imports else None
-        grammar = json_schema.lower(parse(source.text, limits), limits, source.options, extensions, given)
-    elif source.kind == "regex":
-        grammar = regex.lower(source.text, limits)
-    elif source.kind == "choice":
-        grammar = choice.lower(parse(source.text, limits))
-    elif source.kind == "grammar":
-        grammar = ebnf.lower(source.text, limits, inner)
+        grammar = json_schema.lower(parse(text, limits), limits, options, extensions, given)
+    elif kind == "regex":
+        grammar = regex.lower(text, limits)
+    elif kind == "choice":
+        grammar = choice.lower(parse(text, limits))
     else:
-        grammar = structural_tag.lower(parse(source.text, limits), limits, source.options, inner)
-    finish = None if finishes == {None} else True in finishes
-    return Lowered(source.kind, grammar, perf_counter() - started, grammar.nbytes(), _notes(grammar), finish)
+        embed = _Embedder(options, limits, find)
+        if kind == "grammar":
+            grammar = ebnf.lower(text, limits, embed)
+        else:
+            grammar = structural_tag.lower(parse(text, limits), limits, options, embed)
+        finish = embed.finish
+    notes = _notes(grammar) if grammar.has_notes() else ()
+    return Lowered(kind, grammar, perf_counter() - started, grammar.nbytes(), notes, finish)
 
 
 def _notes(grammar: Grammar) -> tuple[str, ...]:
     """Its own, and those of the grammars that it embeds, each after the place where it first does."""
     pieces = grammar.pieces()
-    for piece in pieces:
-        if piece.notes:
-            break
-    else:
-        return ()
     places = {grammar: ""}
     for piece in pieces:
         for rule, part in piece.parts:

@@ -14,6 +14,7 @@ from oc_backend.frontends import json_members
 from oc_backend.frontends.wiring import brief
 from oc_backend.limits import Limits
 
+_BLANKS = " \t\n\r"
 _ANNOTATIONS = frozenset(
     {"title", "description", "$comment", "default", "example", "examples", "deprecated", "readOnly", "writeOnly"}
 )
@@ -44,8 +45,8 @@ _LOSSLESS = json.JSONDecoder(object_pairs_hook=_Pairs, parse_float=_float)
 def parse(text: str, limits: Limits) -> Any:
     text = text.removeprefix("\ufeff")
     try:
-        value = _DECODER.decode(text)
-        if json_members.in_value(value) == json_members.in_text(text):
+        value, end = _DECODER.raw_decode(text, len(text) - len(text.lstrip(_BLANKS)))
+        if end == len(text.rstrip(_BLANKS)) and json_members.in_value(value) == json_members.in_text(text):
             return value
         _check(_LOSSLESS.decode(text), "#", has_keywords=True, is_data=False)
         return json.loads(text)

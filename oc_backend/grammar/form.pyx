@@ -11,12 +11,14 @@ of its rule, so bounds and optional keys are never unrolled. Its roles and check
 cimport cython
 
 from oc_backend.grammar.terminals cimport NO_ACTION, UTF8, Pattern, Quote, Substring, TokenSet, Words
+from oc_backend.support.collector cimport hide
 from oc_backend.support.integers cimport UNBOUNDED
 
 SKIP = -1
 
 
 @cython.final
+@cython.no_gc
 cdef class Grammar:
     """A grammar under construction. It is flat and picklable, and is not changed once a constraint holds it."""
 
@@ -25,6 +27,8 @@ cdef class Grammar:
         self.origins, self.imports, self.shared = {}, {}, {}
         self.terminals, self.objects, self.checks, self.slots = [], [], [], []
         self.parts, self.names, self.notes = [], [], []
+        for held in (self.terminals, self.objects, self.checks, self.slots, self.parts, self.names, self.notes):
+            hide(held)
 
     def __reduce__(self):
         arcs = (<const char*>self.arcs.data())[:self.arcs.size() * sizeof(Arc)]
@@ -127,6 +131,14 @@ cdef class Grammar:
                     found.add(part)
                     pieces.append(part)
         return pieces
+
+    def has_notes(self):
+        """Whether it has any, or a grammar that it embeds does."""
+        cdef Grammar piece
+        for piece in self.pieces():
+            if piece.notes:
+                return True
+        return False
 
     def nbytes(self):
         """About how much memory the grammar holds, its parts included."""

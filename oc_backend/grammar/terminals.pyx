@@ -9,6 +9,7 @@ cimport cython
 from oc_backend.support.integers cimport UNBOUNDED
 
 
+@cython.no_gc
 cdef class Lexeme:
     """A set of texts. It is immutable, and equal to any other of its class with the same fields."""
 
@@ -28,6 +29,7 @@ cdef class Lexeme:
 
 
 @cython.final
+@cython.no_gc
 cdef class Pattern(Lexeme):
     """The texts that match the expression and have `least` to `most` code points."""
 
@@ -37,6 +39,7 @@ cdef class Pattern(Lexeme):
 
 
 @cython.final
+@cython.no_gc
 cdef class Words(Lexeme):
     """Any one of the strings. They stay out of the shared tables, so there may be very many."""
 
@@ -46,6 +49,7 @@ cdef class Words(Lexeme):
 
 
 @cython.final
+@cython.no_gc
 cdef class TokenSet(Lexeme):
     """One token, given by id or by spelling. Those given are then not text anywhere in the grammar.
 
@@ -58,6 +62,7 @@ cdef class TokenSet(Lexeme):
 
 
 @cython.final
+@cython.no_gc
 cdef class Substring(Lexeme):
     """Any run of consecutive chunks, the empty one included. One string as `chunks` stands for its characters."""
 
@@ -67,6 +72,7 @@ cdef class Substring(Lexeme):
 
 
 @cython.final
+@cython.no_gc
 cdef class Imported(Lexeme):
     """Words or a `Quote`, given when the grammar is loaded, for the slot of this number in `Grammar.slots`."""
 
@@ -76,6 +82,7 @@ cdef class Imported(Lexeme):
 
 
 @cython.final
+@cython.no_gc
 cdef class Quote(Lexeme):
     """Any substring of one of the texts that matches the pattern. `reaches` is their `languages.longest_matches`."""
 
@@ -85,6 +92,7 @@ cdef class Quote(Lexeme):
 
 
 @cython.final
+@cython.no_gc
 cdef class Dictated(Lexeme):
     """A JSON value whose text comes from side memory, as the terminal's `judge` says."""
 
@@ -93,6 +101,7 @@ cdef class Dictated(Lexeme):
 
 
 @cython.final
+@cython.no_gc
 cdef class Terminal:
     """A lexeme with its `Role` bits, its `Action` and that action's arguments.
 

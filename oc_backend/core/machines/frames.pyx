@@ -217,6 +217,7 @@ cdef int write_key(Frames self, const Frame* frame, Tally* tally, int key, int k
 
 
 @cython.final
+@cython.no_gc
 cdef class Frames:
     def __cinit__(self, Network network):
         cdef size_t at

@@ -13,6 +13,7 @@ from oc_backend.core.network.linking cimport link
 from oc_backend.core.network.network cimport BEGINNING, NO_RULE, TOKENS, Piece, Terminal
 from oc_backend.core.tokens.trie cimport is_text
 from oc_backend.support.bytesets cimport fill_bytes
+from oc_backend.support.collector cimport hide
 from oc_backend.support.locks cimport RELEASE, acquire, atomic_add
 
 from oc_backend.core.machines import dfa
@@ -32,7 +33,7 @@ cdef tuple choose(Network network, str wanted):
             return tier, machine
     if wanted in CERTIFICATES:
         raise ValueError(f"the grammar cannot run on the {wanted} machine")
-    return "earley", Earley(network, wanted != "earley-without-leo")
+    return wanted or "earley", Earley(network, wanted != "earley-without-leo")
 
 
 cdef list spelled_tokens(Network network):
@@ -91,13 +92,13 @@ cdef class Program:
         tables.program_locks.insert(<size_t>&self.lock)
         self.network = link(grammar, bound, tables)
         self.tier, self.machine = choose(self.network, tier)
-        self.recipes = Recipes(self.machine)
+        self.recipes = Recipes(hide(self.machine))
         self.recipes.lock = &self.lock
         if self.network.needs_memory:
             self.given = Memory(None)
-        self.owned_rules = [
+        self.owned_rules = hide([
             registry.RULES[check.rule](check, self.network, self.given, bound) for check in self.network.checks
-        ]
+        ])
         for rule in self.owned_rules:
             self.rules.push_back(<PyObject*>rule)
         self.named = spelled_tokens(self.network)

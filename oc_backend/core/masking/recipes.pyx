@@ -435,6 +435,7 @@ cdef Recipe* make_exit(Recipes self, RecipeKey* key, Bill* bill) except NULL nog
 
 
 @cython.final
+@cython.no_gc
 cdef class Recipes:
     def __cinit__(self, Machine machine):
         self.machine, self.network, self.tables = machine, machine.network, machine.network.tables

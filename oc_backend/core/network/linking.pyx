@@ -18,6 +18,7 @@ from oc_backend.core.tokens.words cimport load_word_list, sort_blocks
 from oc_backend.grammar.form cimport Arc, Grammar
 from oc_backend.grammar.terminals cimport KEY, PROSE, UTF8
 from oc_backend.support.bytesets cimport ByteSet, add_byte, drop_byte, fill_bytes, has_byte, has_no_bytes, next_byte
+from oc_backend.support.collector cimport hide
 from oc_backend.grammar cimport terminals as given
 
 from functools import lru_cache
@@ -188,7 +189,7 @@ cdef class Linker:
         network.needs_memory |= grammar.needs_memory
         for table in self.grammar.objects:
             network.objects.push_back(load_object(&network.arena, table))
-            network.object_tables.append(table)
+            network.object_tables.append(hide(table))
         piece.first_terminal = self.first_terminal = network.terminals.size()
         self.check_runs = {}
         network.terminals.resize(piece.first_terminal + len(grammar.terminals))
@@ -276,7 +277,7 @@ cdef Network link(grammar, bound, Tables tables):
         state_count += each.state_count
         terminal_count += len(each.terminals)
         arc_count += each.arcs.size() + len(each.parts)
-    network.pieces = list(pieces.values())
+    network.pieces.extend(pieces.values())
     linker.arcs.reserve(arc_count)
     network.terminals.reserve(terminal_count + 1)  # The program adds one.
     linker.call_root(BEGINNING, network.pieces[0])

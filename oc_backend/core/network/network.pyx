@@ -2,10 +2,13 @@
 
 cimport cython
 
+from oc_backend.support.collector cimport hide
+
 from bisect import bisect_right
 
 
 @cython.final
+@cython.no_gc
 cdef class Piece:
     """One of the grammars that a network was linked from, and where its numbers start."""
 
@@ -14,10 +17,11 @@ cdef class Piece:
 
 
 @cython.final
+@cython.no_gc
 cdef class Network:
     def __cinit__(self, Tables tables):
         self.tables = tables
-        self.pieces, self.held, self.checks, self.object_tables = [], [], [], []
+        self.pieces, self.held, self.checks, self.object_tables = hide([]), hide([]), hide([]), hide([])
 
     cdef str origin(self, int state):
         """The pointer or line of the rule that holds the state."""

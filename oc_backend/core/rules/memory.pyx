@@ -249,6 +249,7 @@ cdef inline void read_digit(Memory self, uint8_t byte) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc
 cdef class Memory:
     def __cinit__(self, Memory given):
         self.given = given

@@ -42,7 +42,7 @@ class Options:
     needless_escapes: bool = True  # a free string may escape a character that it could hold as it is
     coerce_one_of: bool = False
 
-    _text: str = field(init=False, repr=False, compare=False)  # Every compile hashes it.
+    text: str = field(init=False, repr=False, compare=False)  # equal only for equal options, and quick to hash
 
     def __post_init__(self) -> None:
         if not isinstance(self.whitespace, str):
@@ -52,14 +52,10 @@ class Options:
         for name in ("additional_properties", "narrow"):
             if not isinstance(getattr(self, name), bool):
                 raise MalformedError("expected true or false", keyword=name)
-        object.__setattr__(self, "_text", repr([getattr(self, name) for name in self.__match_args__]))
-
-    def __str__(self) -> str:
-        """Equal only for equal options."""
-        return self._text
+        object.__setattr__(self, "text", repr([getattr(self, name) for name in self.__match_args__]))
 
     def __hash__(self) -> int:
-        return hash(self._text)
+        return hash(self.text)
 
     def updated(self, changes: Mapping[str, Any]) -> Options:
         """These options with some replaced. None leaves one as it is."""

@@ -21,6 +21,7 @@ cdef enum:
 
 
 @cython.final
+@cython.no_gc
 cdef class Automaton:
     cdef int go(self, int cell, int symbol) noexcept nogil:
         """The cell after a symbol that this one can read."""
