@@ -65,11 +65,12 @@ test-threads: $(ENVS)/dev/ready
 gpu-check:
 	$(PYTHON) tools/gpu_check.py $(ARGS)
 
-# cython-lint looks for pycodestyle on the PATH.
+# cython-lint looks for pycodestyle on the PATH. oc_backend/support/locks.pxd says why the grep must find nothing.
 lint: build-dev
 	$(DEV)/ruff check .
 	$(DEV)/ruff format --check .
 	PATH="$(DEV):$$PATH" $(DEV)/cython-lint $$(find oc_backend -name '*.pyx' -o -name '*.pxd')
+	! grep -rnE --include='*.pyx' --include='*.pxd' 'except ?[?*].* nogil' oc_backend
 	$(DEV)/python tools/typecheck.py
 	$(DEV)/python tools/layers.py
 

@@ -64,9 +64,9 @@ class Cache:
             with theirs.lock:
                 if theirs.error is not None:
                     raise type(theirs.error)(*theirs.error.args)
-                value = theirs.value
-            if value is not None:
-                return value
+            if theirs.value is not None:
+                built: Value = theirs.value
+                return built
         refusal = None
         try:
             value = build(argument)

@@ -4,9 +4,13 @@
 # A struct without padding serves as a key. Interning may move every sequence, so no pointer into one outlives it.
 
 from libc.stdint cimport uint32_t, uint64_t
+from libcpp.algorithm cimport fill
 from libcpp.vector cimport vector
 
 from oc_backend.support.integers cimport UNBOUNDED
+
+cdef enum:
+    SLOTS_PER_REMOVAL = 64  # Removing one sequence takes as long as clearing so many slots.
 
 
 cdef cppclass Interner:
@@ -109,6 +113,10 @@ cdef inline void truncate(Interner* table, size_t count) noexcept nogil:
     cdef size_t hole, at, mask = table.slots.size() - 1
     cdef int length
     cdef int* key
+    if not count and table.ends.size() * SLOTS_PER_REMOVAL > table.slots.size():
+        fill(table.slots.begin(), table.slots.end(), <uint64_t>0)
+        table.ends.clear()
+        table.data.clear()
     while table.ends.size() > count:
         key, length = sequence_of(table, table.ends.size() - 1), length_of(table, table.ends.size() - 1)
         hole = slot_of(table, key, length, hash_of(key, length))

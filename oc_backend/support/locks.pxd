@@ -8,6 +8,8 @@
 #   SharedMemo.lock   one lookup or one insertion; nothing is taken under it
 #
 # The GIL is outside this order. A lock's holder may need the GIL to raise, so nobody waits for a lock while holding it.
+# Nor may a holder take the GIL otherwise, as Cython does to test a result that only might mean an error. So a `nogil`
+# function has one result that always does, and `make lint` checks that.
 
 from cpython.pystate cimport PyThreadState
 from libcpp.mutex cimport mutex
@@ -41,13 +43,12 @@ cdef inline void retake_gil(PyThreadState* thread) noexcept nogil:
         PyEval_RestoreThread(thread)
 
 
-cdef inline int acquire(mutex* lock) except -1 nogil:
+cdef inline void acquire(mutex* lock) noexcept nogil:
     cdef PyThreadState* thread
     if not lock.try_lock():
         thread = release_gil()
         lock.lock()
         retake_gil(thread)
-    return 0
 
 
 cdef inline bint is_held(mutex* lock) noexcept nogil:
@@ -71,7 +72,7 @@ cdef cppclass SharedMemo:
     vector[void*] values
 
 
-cdef inline void* recall(SharedMemo* memo, const void* key, size_t size) except? NULL nogil:
+cdef inline void* recall(SharedMemo* memo, const void* key, size_t size) noexcept nogil:
     cdef int number
     cdef void* value
     acquire(&memo.lock)

@@ -88,6 +88,55 @@ def test_a_long_output_leaves_full_tables_behind():
     guide.rollback(150)
 
 
+@pytest.mark.parametrize("rolls_back", [False, True])
+def test_no_one_step_reads_a_long_output_again(rolls_back):
+    words = [f"{number:b}".encode() for number in range(1024)]
+    vocabulary = vocabulary_of([b"x" * 1000, *words])
+    long = vocabulary.tokens.index(b"x" * 1000)
+    compiler = oc.Compiler(vocabulary, limits=oc.Limits(table_bytes=1 << 20))
+    moving, staying = (each.regex("(x{3000}1?)*").guide() for each in (compiler, oc.Compiler(vocabulary)))
+    hog, rng = compiler.regex("[01]*1" + "[01]" * 30).guide(), random.Random(0)
+    old_tables = weakref.ref(compiler._generations.current().tables)
+    for _ in range(200):
+        assert moving.advance(long) and staying.advance(long)
+    while not compiler.stats()["table_renewals"]:
+        assert hog.advance(rng.choice(hog.allowed_tokens()[1:]))
+    del hog
+    steps = 0
+    while old_tables() is not None:
+        assert moving.allowed_tokens().tolist() == staying.allowed_tokens().tolist()
+        assert moving.advance(long) and staying.advance(long)
+        steps += 1
+        if rolls_back and steps == 5:
+            moving.rollback(151)
+            staying.rollback(151)
+        assert steps < 20
+    assert steps > 5 and moving.token_count == staying.token_count
+    assert moving.allowed_tokens().tolist() == staying.allowed_tokens().tolist()
+
+
+def test_a_renewal_frees_its_programs_a_few_at_a_time(byte_vocabulary):
+    compiler = oc.Compiler(byte_vocabulary, limits=oc.Limits(table_bytes=4 << 20))
+    old_tables, count = weakref.ref(compiler._generations.current().tables), 0
+    while not compiler.stats()["table_renewals"]:
+        compiler.choice([str(count := count + 1)])
+    assert count > 100 and old_tables() is not None
+    for number in range(count // 10):
+        compiler.choice([f"new {number}"])
+    assert old_tables() is None
+
+
+def test_a_cached_constraint_gives_the_cycle_collector_little_to_visit(compiler):
+    def tracked():
+        gc.collect()
+        return len(gc.get_objects())
+
+    before = tracked()
+    for number in range(100):
+        compiler.json_schema({"properties": {f"k{number}": RECORD, "list": {"items": RECORD}}})
+    assert tracked() - before < 100 * 6
+
+
 def test_a_dropped_compiler_frees_its_constraints(byte_vocabulary):
     constraint = weakref.ref(oc.Compiler(byte_vocabulary).json_schema(RECORD))
     gc.collect()

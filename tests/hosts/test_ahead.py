@@ -3,6 +3,8 @@
 import os
 import random
 import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,7 +16,7 @@ from oc_backend.compiling import isolation
 from oc_backend.compiling.sources import Source
 from oc_backend.core.api import pool
 from oc_backend.core.api.scouting import Scout
-from oc_backend.frontends.json_schema.options import SERVED
+from oc_backend.frontends.json_schema.options import SERVED, Options
 from oc_backend.hosts.scouts import Scouts
 from oc_backend.hosts.shelf import Shelf
 
@@ -70,6 +72,27 @@ def test_a_scout_beside_a_guide_changes_no_mask(byte_vocabulary, kind, spec):
     assert own.token_count == 0 and np.array_equal(own.allowed_tokens(), plain.guide().allowed_tokens())
 
 
+def test_work_without_the_gil_never_waits_for_it(byte_vocabulary):
+    """The tables are there already, as a build that had the GIL takes it back. Only a program's own part grows."""
+    compiler, scout = oc.Compiler(byte_vocabulary), Scout(byte_vocabulary)
+    schema = {"properties": {f"k{number}": FIELDS["list"] for number in range(50)}, "additionalProperties": False}
+    for title in "abc":
+        guide, before = compiler.json_schema({"title": title, **schema}).guide(), compiler.stats()["table_bytes"]
+        if title != "c":
+            scout.explore(guide, 60)
+            growth = compiler.stats()["table_bytes"] - before
+    interval, deadline = sys.getswitchinterval(), time.monotonic() + 20
+    sys.setswitchinterval(1000)
+    try:
+        with ThreadPoolExecutor() as threads:
+            threads.submit(scout.explore, guide, 60)  # This thread gets the GIL back when the scout lets go of it.
+            while compiler.stats()["table_bytes"] - before < growth and time.monotonic() < deadline:
+                pass
+            assert compiler.stats()["table_bytes"] - before == growth > 0
+    finally:
+        sys.setswitchinterval(interval)
+
+
 def test_a_scout_that_fails_leaves_its_guide_sound():
     vocabulary = vocabulary_of([b"a", b"b"])
     guide = oc.Compiler(vocabulary).regex("z").guide()
@@ -110,7 +133,7 @@ def test_a_second_compiler_starts_no_process(folder, monkeypatch):
 
 def test_the_shelf_keeps_the_newest_within_its_budget(folder):
     shelf, limits = Shelf(str(folder)), oc.Limits(cache_bytes=25)
-    sources = [Source("regex", str(number), None) for number in range(5)]
+    sources = [Source("regex", str(number), Options()) for number in range(5)]
     for number, source in enumerate(sources):
         shelf.put(source, limits, bytes([number]) * (10 if number < 4 else 26))
         for path in folder.iterdir():
@@ -120,7 +143,7 @@ def test_the_shelf_keeps_the_newest_within_its_budget(folder):
 
 @pytest.mark.parametrize("fault", ["open to others", "a link", "gone"])
 def test_a_folder_that_is_not_private_is_not_used(folder, fault):
-    place, source, limits = folder / "shelf", Source("regex", "a", None), oc.Limits()
+    place, source, limits = folder / "shelf", Source("regex", "a", Options()), oc.Limits()
     place.mkdir(0o700)
     shelf = Shelf(str(place))
     shelf.put(source, limits, b"kept")

@@ -9,6 +9,7 @@ cdef class Guide:
     cdef object __weakref__
     cdef object load  # gives the constraint's program in the newest generation of tables
     cdef Output output
+    cdef Output successor  # its first tokens on newer tables, while it moves to those; else None
     cdef tuple context  # the prompt's ids, or None
     cdef Drafter drafter  # None until the first draft
     cdef Py_ssize_t failed_draft_at  # how many tokens there are where a draft's row failed, or -1

@@ -4,7 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBuffer_Release
 from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.number cimport PyNumber_Index
-from libc.stdint cimport uint32_t
+from libc.stdint cimport SIZE_MAX, uint32_t
 from libcpp.vector cimport vector
 
 from oc_backend.core.api.arrays cimport Arrays, learn_arrays, plain_row
@@ -22,6 +22,7 @@ from oc_backend.core.masking.refusal import Refusal
 
 cdef object MOST_BUDGET = 1 << 60
 cdef size_t LEAST_GROWTH = 16 << 20  # of the tables, before a guide replays its tokens to leave them
+cdef size_t MOVING_WORK = 100_000  # that one call spends on that
 cdef Arrays arrays
 
 
@@ -37,13 +38,35 @@ cdef int attach(Guide self, Output output) except -1:
     cdef Program program = output.reader.program
     cdef size_t budget = program.limits.table_bytes
     self.output, self.size, self.words = output, program.tables.tokens.size, program.tables.tokens.words
+    self.successor = None
     self.move_at = 2 * max(budget, program.tables.size()) + LEAST_GROWTH
     return 0
 
 
+cdef Output new_output(Guide self):
+    """One with no tokens, on the newest tables."""
+    return Output(Reader(self.load()), self.output.planner.stops)
+
+
 cdef int start_over(Guide self, size_t count) except -1:
-    """Read the first `count` tokens again, on the newest tables."""
-    return attach(self, self.output.start_over(Reader(self.load()), count))
+    """Read the first `count` tokens again, all at once."""
+    cdef Output output = new_output(self)
+    output.catch_up(self.output, count, SIZE_MAX)
+    return attach(self, output)
+
+
+cdef int move_on(Guide self) except -1:
+    """Go some of the way to newer tables, so that a long output does not pin old ones, and no step reads it all."""
+    cdef Output successor = self.successor
+    if self.output.reader.program.tables.abandoned:
+        return start_over(self, self.output.tokens.size())
+    if successor is None or successor.reader.program.tables.abandoned:
+        successor = new_output(self)
+    self.successor = None  # An error would leave it unfit.
+    if successor.catch_up(self.output, self.output.tokens.size(), MOVING_WORK):
+        return attach(self, successor)
+    self.successor = successor
+    return 0
 
 
 cdef int fill(Guide self, uint32_t* row) except -1:
@@ -92,8 +115,8 @@ cdef class Guide:
             raise RuntimeError("the guide is in use: on another thread, or twice in one batch")
         self.busy = True
         try:
-            if self.output.reader.program.tables.size() > self.move_at:  # A long output must not pin old tables.
-                start_over(self, self.output.tokens.size())
+            if self.output.reader.program.tables.size() > self.move_at or self.successor is not None:
+                move_on(self)
             self.output.forget_history()
         except BaseException:
             self.busy = False
@@ -181,6 +204,8 @@ cdef class Guide:
                 self.error, self.output.failed = None, False
             if self.drafter is not None:
                 self.drafter.keep(self.output.tokens.size() - count)
+            if self.successor is not None and self.output.tokens.size() - count < self.successor.tokens.size():
+                self.successor = None
             if self.output.tokens.size() - count < self.output.forgotten:
                 start_over(self, self.output.tokens.size() - count)
             else:

@@ -97,16 +97,16 @@ cdef int aim(
     return 0
 
 
-cdef uint64_t read_leads(
-    Lexicon lexicon, int encoding, int node, const vector[Move]* moves, PatternState** targets
-) except? 1 nogil:
-    """Fill in the lead bytes. Returns the classes of those with a code point that does not loop back to the node."""
+cdef int read_leads(
+    Lexicon lexicon, int encoding, int node, const vector[Move]* moves, PatternState** targets, uint64_t* leaves
+) except -1 nogil:
+    """Fill in the lead bytes. Those with a code point that does not loop back to the node add to `leaves`."""
     cdef vector[Move] pieces
-    cdef uint64_t leaves = 0
     cdef Lead lead
     cdef int byte, whole, last_whole = NOTHING, last_need = 0
     if moves.empty() or moves.back().last <= LAST_ASCII:
-        return classes_of_kinds(WIDE)
+        leaves[0] |= classes_of_kinds(WIDE)
+        return 0
     for byte in range(FIRST_LEAD, LAST_LEAD + 1):
         lead = read_lead(byte)
         clip(moves, lead.first, lead.last, lead.base, &pieces)
@@ -114,7 +114,7 @@ cdef uint64_t read_leads(
         if pieces.size() == 1 and pieces[0].last - pieces[0].first == lead.last - lead.first:
             whole = pieces[0].target
         if whole != node:
-            leaves |= byte_class(byte)
+            leaves[0] |= byte_class(byte)
         if lead.last - lead.first + 1 != 1 << CONTINUATION_BITS * lead.need:  # It leads fewer than its neighbours.
             whole = NOTHING
         if whole != NOTHING and whole == last_whole and lead.need == last_need:
@@ -122,7 +122,7 @@ cdef uint64_t read_leads(
             pieces.clear()
         aim(lexicon, targets + byte, IN_SEQUENCE, encoding, lead.need, &pieces)
         last_whole, last_need = whole, lead.need
-    return leaves
+    return 0
 
 
 cdef int read_quoted(
@@ -179,7 +179,7 @@ cdef int read_char(
     cdef Move move
     cdef int i, byte, encoding = state.encoding
     cdef PatternState* target
-    cdef uint64_t leaves
+    cdef uint64_t leaves = BROKEN
     cdef bint may_loop = False
     for i in range(facts.move_count):
         move = facts.moves[i]
@@ -190,7 +190,7 @@ cdef int read_char(
                 target = lexicon.state(AT_CHAR, encoding, 0, &move.target, 1)
                 for byte in range(move.first, min(move.last, LAST_ASCII) + 1):
                     targets[byte] = target
-    leaves = BROKEN | read_leads(lexicon, encoding, node, &moves, targets)
+    read_leads(lexicon, encoding, node, &moves, targets, &leaves)
     if encoding != UTF8:
         read_quoted(lexicon, encoding, facts.nullable != 0, &moves, targets)
     if may_loop:

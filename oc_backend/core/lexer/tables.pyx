@@ -38,7 +38,7 @@ cdef inline int bucket_for(int most) noexcept nogil:
     return 12 if most < 32 else 32 if most < 96 else 96
 
 
-cdef PyThreadState* begin_building(Tables self, mutex* held) except? NULL nogil:
+cdef PyThreadState* begin_building(Tables self, mutex* held) noexcept nogil:
     """Trade the caller's lock and the GIL for the builder."""
     cdef PyThreadState* thread = release_gil()
     held.unlock()
@@ -46,12 +46,12 @@ cdef PyThreadState* begin_building(Tables self, mutex* held) except? NULL nogil:
     return thread
 
 
-cdef int end_building(Tables self, mutex* held, PyThreadState* thread) except -1 nogil:
+cdef void end_building(Tables self, mutex* held, PyThreadState* thread) noexcept nogil:
     cdef size_t size = self.builder.arena.nbytes + self.builder.heads.nbytes + 2 * interner_bytes(&self.tables.keys)
     store_size(&self.own_bytes, size, RELAXED)
     self.building.unlock()
     retake_gil(thread)
-    return acquire(held)
+    acquire(held)
 
 
 cdef Table* stored(Tables self, TableKey key, const Table* measured, mutex* held, Bill* bill) except NULL nogil:

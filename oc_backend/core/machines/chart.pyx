@@ -125,6 +125,7 @@ cdef class Chart(Machine):
             elif is_end(self.network, item.state):
                 self.finish(item)
             at += 1
+        self.work += ITEM_WORK * self.kept.size()  # They are sorted and stored, and later listed as callers.
         return self.settle()
 
     cdef int merge(self, vector[int]* positions) except -1 nogil:

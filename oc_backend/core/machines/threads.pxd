@@ -97,13 +97,14 @@ cdef inline bint is_out_of_tokens(const Terminal* terminal, const Thread* thread
     return terminal.most_tokens and thread.depth >= terminal.most_tokens
 
 
-cdef inline const ByteSet* barred_bytes(
-    Lexicon lexicon, const Terminal* terminal, const Thread* thread
-) except? NULL nogil:
-    # The bytes before which a thread may not end, or NULL.
-    if not terminal.roles & LONGEST or not thread.state or is_out_of_tokens(terminal, thread):
-        return NULL
-    return &transitions_of(lexicon, thread.state).bytes_
+cdef inline int find_barred_bytes(
+    Lexicon lexicon, const Terminal* terminal, const Thread* thread, const ByteSet** barred
+) except -1 nogil:
+    # Whether there are bytes before which a thread may not end. If not, `barred` is NULL.
+    barred[0] = NULL
+    if terminal.roles & LONGEST and thread.state and not is_out_of_tokens(terminal, thread):
+        barred[0] = &transitions_of(lexicon, thread.state).bytes_
+    return barred[0] != NULL
 
 
 cdef inline bint is_whole(const Terminal* terminal, const Thread* thread) noexcept nogil:

@@ -69,13 +69,14 @@ cdef inline int next_token(const Kept* kept, size_t count) noexcept nogil:
     return kept.tokens[count - kept.after] if kept and count - kept.after < kept.tokens.size() else -1
 
 
-cdef Kept* find_ending(Budget self, const vector[int]* tokens, int enough) except? NULL nogil:
+cdef int keep_ending(Budget self, const vector[int]* tokens, int enough) except -1 nogil:
+    """Look for an ending, and tell whether it has become the last that is kept."""
     cdef Kept found
     found.after = tokens.size()
     if complete(self.reader, self.endings, enough, &found.tokens) == NO_ENDING:
-        return NULL
+        return False
     self.kept.push_back(found)
-    return &self.kept.back()
+    return True
 
 
 cdef int narrow_to_budget(Budget self, const vector[int]* tokens) except -1 nogil:
@@ -85,8 +86,8 @@ cdef int narrow_to_budget(Budget self, const vector[int]* tokens) except -1 nogi
     self.narrower.narrow(self.wide.data(), room_after(self, count + 1), self.row.data())
     if memcmp(self.row.data(), self.wide.data(), size):
         kept = kept_ending(self, tokens)
-        if not kept:
-            kept = find_ending(self, tokens, room_after(self, count))
+        if not kept and keep_ending(self, tokens, room_after(self, count)):
+            kept = &self.kept.back()
         if kept and <int64_t>(kept.after + kept.tokens.size()) >= self.end:
             kept = NULL
         token = next_token(kept, count)
@@ -208,7 +209,7 @@ cdef class Budget:
         cdef int known = kept.after + kept.tokens.size() - tokens.size() if kept else NO_ENDING
         acquire(&self.reader.program.lock)
         try:
-            kept = find_ending(self, tokens, 0)
+            kept = &self.kept.back() if keep_ending(self, tokens, 0) else NULL
         finally:
             self.reader.program.lock.unlock()
         if kept and <int>kept.tokens.size() >= known:  # The rest of the older one takes its place.

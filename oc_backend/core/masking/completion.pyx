@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t, uint8_t
 from oc_backend.core.endings.symbols cimport (
     MOST_SYMBOLS, NO_ENDING, OPENS_FREE_KEY, OPENS_NEW, OPENS_RULED, OPENS_TERMINAL, VALUE_BITS, WHOLE_TOKEN,
 )
-from oc_backend.core.machines.threads cimport barred_bytes, is_whole
+from oc_backend.core.machines.threads cimport find_barred_bytes, is_whole
 from oc_backend.core.masking.lookahead cimport is_live
 from oc_backend.core.masking.reader cimport ANY_ROLE, begin_step, drop_saves, is_at_risk, save, terminal_of, unwind
 from oc_backend.core.network.network cimport DICTATED, PATTERN
@@ -74,8 +74,7 @@ cdef int find_barred(Reader reader, ByteSet* found) except -1 nogil:
     for i in range(reader.first, reader.threads.size()):
         terminal = terminal_of(reader, reader.threads[i].start)
         if is_whole(terminal, &reader.threads[i]):
-            barred = barred_bytes(reader.network.tables.lexicon, terminal, &reader.threads[i])
-            if barred:
+            if find_barred_bytes(reader.network.tables.lexicon, terminal, &reader.threads[i], &barred):
                 add_bytes(found, barred)
     return 0
 

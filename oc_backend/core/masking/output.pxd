@@ -19,7 +19,7 @@ cdef class Output:
     cdef bint failed  # then it takes nothing, and its mask has only the stop tokens
 
     cdef Output copy(self)
-    cdef Output start_over(self, Reader reader, size_t count)
+    cdef int catch_up(self, Output ahead, size_t count, size_t most_work) except -1
     cdef int set_budget(self, int64_t tokens) except -1
     cdef int least_budget(self) except -1
     cdef int take(self, int token) except -1 nogil

@@ -17,6 +17,7 @@ from oc_backend.errors import LimitError
 cdef enum:
     HISTORY_BYTES = 4 << 20  # Past this, only the newest save points are kept, and a longer rollback reads all again.
     KEPT_SAVE_POINTS = 32
+    LEAST_CAUGHT_UP = 2  # tokens
 
 
 cdef Budget budget_of(Output self):
@@ -48,21 +49,26 @@ cdef class Output:
             budget_of(twin).copy(self.budget)
         return twin
 
-    cdef Output start_over(self, Reader reader, size_t count):
-        """A new output that has read the first `count` tokens again, with a reader at the start."""
-        cdef Output new = Output(reader, self.planner.stops)
-        cdef size_t i
+    cdef int catch_up(self, Output ahead, size_t count, size_t most_work) except -1:
+        """Read on in the first `count` tokens of another output, and tell whether it can now take that one's place.
+
+        It stops once it has spent `most_work`, but always reads more than a step adds.
+        """
+        cdef size_t least_count = self.tokens.size() + LEAST_CAUGHT_UP, work = 0
         cdef bint taken
         with nogil:
-            for i in range(count):
-                new.forget_history()
-                taken = new.take(self.tokens[i])
+            while self.tokens.size() < count and (work < most_work or self.tokens.size() < least_count):
+                self.forget_history()
+                taken = self.take(ahead.tokens[self.tokens.size()])
                 assert taken
-        if self.budget is not None:
-            budget_of(new).copy(self.budget)
-            new.budget.rewind(&self.tokens, count)
-        new.failed = self.failed
-        return new
+                work += self.reader.work
+        if self.tokens.size() < count:
+            return False
+        if ahead.budget is not None:
+            budget_of(self).copy(ahead.budget)
+            self.budget.rewind(&ahead.tokens, count)
+        self.failed = ahead.failed
+        return True
 
     cdef int set_budget(self, int64_t tokens) except -1:
         """Let it have at most so many more tokens, or raise a LimitError if no ending is known to fit."""

@@ -15,8 +15,8 @@ from libcpp.algorithm cimport binary_search, is_sorted, sort, unique
 from oc_backend.core.lexer.lexemes cimport AFTER_QUOTE
 from oc_backend.core.machines.machine cimport Position
 from oc_backend.core.machines.threads cimport (
-    add_next_bytes, barred_bytes, begin_thread, is_out_of_tokens, is_whole, may_come, position_after, step_pattern,
-    step_quote, step_suffixes, step_words,
+    add_next_bytes, begin_thread, find_barred_bytes, is_out_of_tokens, is_whole, may_come, position_after,
+    step_pattern, step_quote, step_suffixes, step_words,
 )
 from oc_backend.core.network.network cimport (
     DICTATED, IN_JSON, PATTERN, QUOTE, SUBSTRING, TOKENS, WORDS, has_roles, is_among,
@@ -91,8 +91,7 @@ cdef inline int may_end_before(
     cdef const ByteSet* barred
     if not is_whole(terminal, thread) or not has_byte(&terminal.follow, byte):
         return False
-    barred = barred_bytes(self.network.tables.lexicon, terminal, thread)
-    return not barred or not has_byte(barred, byte)
+    return not find_barred_bytes(self.network.tables.lexicon, terminal, thread, &barred) or not has_byte(barred, byte)
 
 
 cdef inline int step_thread(Reader self, const Terminal* terminal, Thread thread, uint8_t byte) except -1 nogil:

@@ -17,7 +17,7 @@ from libc.string cimport memset
 from oc_backend.core.lexer.bill cimport open_bill, settle_bill
 from oc_backend.core.lexer.table cimport TableKey
 from oc_backend.core.machines.threads cimport (
-    barred_bytes, begin_thread, is_out_of_tokens, is_whole, position_after, step_quote,
+    begin_thread, find_barred_bytes, is_out_of_tokens, is_whole, position_after, step_quote,
 )
 from oc_backend.core.masking.allowance cimport table_allowance
 from oc_backend.core.masking.literals cimport Finds, walk_literally
@@ -335,12 +335,14 @@ cdef int walk_position(
     return 0
 
 
-cdef Part* keep_parts(Recipes self, vector[Part]* parts, vector[uint32_t]* ids, int* count) except? NULL nogil:
+cdef int keep_parts(Recipes self, vector[Part]* parts, vector[uint32_t]* ids, Part** kept) except -1 nogil:
+    """Returns how many there are."""
     if not ids.empty():
         parts.resize(parts.size() + 1)
         pack(&self.arena, ids.data(), ids.size(), self.tables.tokens.words, &parts.back())
-    count[0] = parts.size()
-    return <Part*>keep(&self.arena, parts.data(), parts.size() * sizeof(Part)) if count[0] else NULL
+    if not parts.empty():
+        kept[0] = <Part*>keep(&self.arena, parts.data(), parts.size() * sizeof(Part))
+    return parts.size()
 
 
 cdef inline void trade_buffers(Recipes self, Making* making) noexcept nogil:
@@ -373,17 +375,14 @@ cdef int walk_thread(
     if is_whole(terminal, thread):
         position = follow_thread(self, making, terminal, thread)
         making.recipe.accepts = self.machine.positions[position].accepts
-        barred, caution = barred_bytes(self.tables.lexicon, terminal, thread), caution_after(terminal, caution, False)
+        find_barred_bytes(self.tables.lexicon, terminal, thread, &barred)
+        caution = caution_after(terminal, caution, False)
         walk_position(self, making, position, root, self.tables.any_follow, barred, caution)
     return 0
 
 
-cdef inline const Table* own_table(
-    Recipes self, const Terminal* terminal, const Thread* thread, Node* node, Caution caution, Bill* bill
-) except? NULL nogil:
-    if terminal.kind != PATTERN or is_out_of_tokens(terminal, thread):
-        return NULL
-    return table_for(self, terminal, thread, node, caution, bill)
+cdef inline bint has_table(const Terminal* terminal, const Thread* thread) noexcept nogil:
+    return terminal.kind == PATTERN and not is_out_of_tokens(terminal, thread)
 
 
 cdef Recipe* keep_recipe(Recipes self, Making* making, RecipeKey* key, Bill* bill) except NULL nogil:
@@ -394,8 +393,8 @@ cdef Recipe* keep_recipe(Recipes self, Making* making, RecipeKey* key, Bill* bil
     if making.visits > UNTRACKED_VISITS:
         settle_bill(&making.bill)
     bill.allowance, recipe.table_work = making.bill.allowance, making.bill.work
-    recipe.parts = keep_parts(self, &making.parts, &making.ids, &recipe.part_count)
-    recipe.suspects = keep_parts(self, &making.suspects, &making.suspect_ids, &recipe.suspect_count)
+    recipe.part_count = keep_parts(self, &making.parts, &making.ids, &recipe.parts)
+    recipe.suspect_count = keep_parts(self, &making.suspects, &making.suspect_ids, &recipe.suspects)
     if not ids.empty():
         pack(&self.arena, ids.data(), ids.size(), self.tables.tokens.words, &recipe.at_risk)
     if not making.openings.empty():
@@ -454,17 +453,19 @@ cdef class Recipes:
         cdef int number
         assert_held(self.lock)
         if terminal.kind == PATTERN:
-            key.origin, key.low, key.high, key.depth = own_table(self, terminal, thread, node, caution, bill), 0, 0, 0
+            key.low = key.high = key.depth = 0
+        if has_table(terminal, thread):
+            key.origin = table_for(self, terminal, thread, node, caution, bill)
         number = find(&self.keys, <int*>&key, sizeof(key) // sizeof(int))
         return self.recipes[number] if number >= 0 else make(self, terminal, thread, &key, bill)
 
     cdef Node* left_by(self, const Thread* thread, Caution caution, Bill* bill) except NULL nogil:
         """A trie with at least the tokens that the thread's recipe does not surely allow."""
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
-        cdef const Table* table = own_table(self, terminal, thread, self.tables.tokens.root, caution, bill)
-        if not table or caution.at_risk or is_doubtful(terminal, caution):
-            return self.tables.tokens.root
-        return self.tables.outside(table, self.lock)
+        cdef Node* root = self.tables.tokens.root
+        if not has_table(terminal, thread) or caution.at_risk or is_doubtful(terminal, caution):
+            return root
+        return self.tables.outside(table_for(self, terminal, thread, root, caution, bill), self.lock)
 
     cdef Recipe* get_exit(self, int start, const Node* node, Caution caution, Bill* bill) except NULL nogil:
         """The tokens below the node, once a governed terminal has ended there."""
@@ -479,12 +480,13 @@ cdef class Recipes:
             at_risk, repeats=True, end_refused=False, scarce=True, in_doubt=True, string_ended=True, key_ended=True,
             memory_moved=True,
         )
-        cdef const Table* table
+        cdef const Table* table = NULL
         cdef Making making
         if terminal.kind == DICTATED:
             return 0
         begin_making(self, &making, shares, self.most_table_work)
-        table = own_table(self, terminal, thread, self.tables.tokens.root, caution, &making.bill)
+        if has_table(terminal, thread):
+            table = table_for(self, terminal, thread, self.tables.tokens.root, caution, &making.bill)
         walk_thread(self, &making, terminal, thread, table, caution)
         settle_bill(&making.bill)
         return self.machine.refuse("table_work") if making.bill.work > self.most_table_work else 0

@@ -103,7 +103,7 @@ cdef class Memory:
     cdef size_t nbytes(self) noexcept nogil
 
 
-cdef uint64_t fingerprint_of(const uint8_t* text, int length) except? 0 nogil
+cdef int find_fingerprint(const uint8_t* text, int length, uint64_t* found) except -1 nogil
 cdef int add_spellings(Memory memory, int newest, uint64_t key, vector[Span]* texts) except -1 nogil
 
 

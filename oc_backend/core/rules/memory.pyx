@@ -105,15 +105,17 @@ cdef int end_scalar(Memory self) except -1 nogil:
     return 0
 
 
-cdef uint64_t fingerprint_of(const uint8_t* text, int length) except? 0 nogil:
+cdef int find_fingerprint(const uint8_t* text, int length, uint64_t* found) except -1 nogil:
     """That of a whole scalar, as the scanner would find it."""
     cdef Numeral numeral
     if text[0] == c'"':
-        return fact(WHOLE_STRING, 0, hash_bytes(text + 1, length - 2))
-    if text[0] > c"9":
-        return fact(LITERAL, 0, text[0])
-    read_numeral(text, length, &numeral)
-    return numeral.fingerprint
+        found[0] = fact(WHOLE_STRING, 0, hash_bytes(text + 1, length - 2))
+    elif text[0] > c"9":
+        found[0] = fact(LITERAL, 0, text[0])
+    else:
+        read_numeral(text, length, &numeral)
+        found[0] = numeral.fingerprint
+    return 0
 
 
 cdef int capture(Memory self, uint64_t key, int* newest) except -1 nogil:

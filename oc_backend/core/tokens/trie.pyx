@@ -114,8 +114,8 @@ cdef inline void sort_rests(Rest* rests, Scratch* scratch, int count, int depth)
         rests[at] = moved
 
 
-cdef uint64_t grow(Tokens tokens, Arena* arena, Node* node, Rest* rests, Scratch* scratch) except? 1 nogil:
-    """Sort the node's entries, build its subtree, and return the classes that it adds to its parent's."""
+cdef int grow(Tokens tokens, Arena* arena, Node* node, Rest* rests, Scratch* scratch, uint64_t* above) except -1 nogil:
+    """Sort the node's entries, build its subtree, and add to the classes `above` it."""
     cdef int depth = node.depth, at, end, count = 0
     cdef uint64_t classes = 0
     cdef uint8_t byte
@@ -137,13 +137,15 @@ cdef uint64_t grow(Tokens tokens, Arena* arena, Node* node, Rest* rests, Scratch
             end += 1
         (<uint8_t*>labels_of(node))[count] = byte
         child.entries, child.total, child.depth = node.entries + at, end - at, depth + 1
-        classes |= CLASSES[byte] | grow(tokens, arena, child, rests + at, scratch)
+        classes |= CLASSES[byte]
+        grow(tokens, arena, child, rests + at, scratch, &classes)
         node.height = max(node.height, <uint16_t>(child.height + 1))
         if is_continuation(byte):  # The node lies inside a character, so no class speaks for what is below it.
             node.classes = BROKEN
         at, count = end, count + 1
     node.classes |= classes
-    return classes
+    above[0] |= classes
+    return 0
 
 
 cdef Node* copy_without(Arena* arena, const Node* node, const ByteSet* barred) except NULL nogil:
@@ -221,13 +223,14 @@ cdef class Tokens:
         cdef Node* root = <Node*>allocate(arena, sizeof(Node))
         cdef vector[Rest] rests
         cdef Scratch scratch
+        cdef uint64_t classes = 0
         cdef size_t i
         rests.resize(2 * entries.size())
         for i in range(entries.size()):
             rests[i] = Rest(last_bytes(self, entries[0][i].token, entries[0][i].length), entries[0][i])
         root.entries, root.total = <Entry*>allocate(arena, entries.size() * sizeof(Entry)), entries.size()
         scratch.rests = rests.data() + entries.size()
-        grow(self, arena, root, rests.data(), &scratch)
+        grow(self, arena, root, rests.data(), &scratch, &classes)
         return root
 
     cdef int find(self, token) except -1:

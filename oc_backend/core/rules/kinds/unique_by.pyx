@@ -11,7 +11,7 @@ from libcpp.vector cimport vector
 from oc_backend.core.machines.threads cimport Thread, begin_thread, is_whole
 from oc_backend.core.network.network cimport DICTATED, Network, Terminal
 from oc_backend.core.rules.facts cimport USED_VALUE, fact, holds, learn
-from oc_backend.core.rules.memory cimport Level, Memory, add_spellings, fingerprint_of
+from oc_backend.core.rules.memory cimport Level, Memory, add_spellings, find_fingerprint
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.rules.texts cimport find_next_bytes, step_text
 from oc_backend.core.tokens.hashing cimport hash_string
@@ -103,7 +103,7 @@ cdef class Supply:
             text.resize(path.size() - 1)
             text.push_back(byte)
             if is_whole(terminal, &fork.thread):
-                found = fingerprint_of(text.data(), text.size())
+                find_fingerprint(text.data(), text.size(), &found)
                 if found != value[0] and not holds(&memory.facts, used_fact(memory.cursor.top.offset, self.key, found)):
                     value[0] = found
                     return True
