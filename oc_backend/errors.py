@@ -78,4 +78,6 @@ class TruncatedError(RuntimeError):
 
 def printable(text: str) -> str:
     """The text with control characters and lone surrogates escaped, so that it is inert in a log or a terminal."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

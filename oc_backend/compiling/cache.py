@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from operator import attrgetter
 from threading import Lock
 from typing import Any, Protocol, TypeVar
 
@@ -31,23 +31,11 @@ class _Build:
 
 class Cache:
     def __init__(self, budget: int) -> None:
-        from cachetools import LRUCache  # The check of the GPU kernels imports the package where this is missing.
-
-        self.hits = self.misses = 0
+        self.hits = self.misses = self.evictions = self.nbytes = 0
         self._budget = budget
-        self._stored = 0  # how many values ever were
-        self._values: LRUCache[Hashable, Any] = LRUCache(budget, attrgetter("nbytes"))
+        self._values: OrderedDict[Hashable, Any] = OrderedDict()  # the least recently used first
         self._builds: dict[Hashable, _Build | None] = {}
         self._lock = Lock()
-
-    @property
-    def nbytes(self) -> int:
-        return int(self._values.currsize)
-
-    @property
-    def evictions(self) -> int:
-        with self._lock:
-            return self._stored - len(self._values)
 
     def get(self, key: Hashable, build: Callable[[Argument], Value], argument: Argument) -> Value:
         while True:
@@ -59,6 +47,7 @@ class Cache:
                     break
                 self.hits += 1
                 if value is not None:
+                    self._values.move_to_end(key)
                     return value
                 theirs = self._builds[key] = self._builds[key] or _Build()
             with theirs.lock:
@@ -79,7 +68,10 @@ class Cache:
                 awaited = self._builds.pop(key)
                 if value is not None and value.nbytes <= self._budget:
                     self._values[key] = value
-                    self._stored += 1
+                    self.nbytes += value.nbytes
+                    while self.nbytes > self._budget:
+                        self.nbytes -= self._values.popitem(last=False)[1].nbytes
+                        self.evictions += 1
             if awaited is not None:
                 awaited.value, awaited.error = value, refusal
                 awaited.lock.release()

@@ -12,6 +12,10 @@ from oc_backend.grammar.terminals cimport NO_ACTION
 from oc_backend.support.interner cimport count_of, intern, interner_bytes, truncate
 from oc_backend.support.sorting cimport sort_triples
 
+cdef enum:
+    CACHED_ITEMS = 250  # Sorting and storing more than so many in one position waits on memory...
+    STORING_WORK = 12  # ...so each further one costs this.
+
 
 cdef inline bint is_same(const Item& left, const Item& right) noexcept nogil:
     return left.state == right.state and left.frame == right.frame and left.link == right.link
@@ -125,7 +129,8 @@ cdef class Chart(Machine):
             elif is_end(self.network, item.state):
                 self.finish(item)
             at += 1
-        self.work += ITEM_WORK * self.kept.size()  # They are sorted and stored, and later listed as callers.
+        if self.kept.size() > CACHED_ITEMS:
+            self.work += STORING_WORK * (self.kept.size() - CACHED_ITEMS)
         return self.settle()
 
     cdef int merge(self, vector[int]* positions) except -1 nogil:

@@ -12,7 +12,7 @@ from oc_backend.core.machines.calls cimport Call, Calls
 from oc_backend.core.machines.chart cimport NO_LINK, Chart, item_count, items_of
 from oc_backend.core.machines.frames cimport EMPTY_FRAME
 from oc_backend.core.machines.machine cimport ITEM_INTS, Item
-from oc_backend.core.network.network cimport Network
+from oc_backend.core.network.network cimport NO_RULE, Edge, Network, RuleState, callee, is_call
 from oc_backend.support.interner cimport Interner, intern, interner_bytes, sequence_of
 
 
@@ -42,8 +42,23 @@ cdef class Dfa(Chart):
         return Chart.nbytes(self) + interner_bytes(&self.returns)
 
 
+cdef bint nests_directly(Network network) noexcept:
+    """Whether a rule calls itself and has more to read, as that of any JSON value does. It needs no call graph."""
+    cdef RuleState place
+    cdef Edge edge
+    cdef int i
+    for place in network.states:
+        for i in range(place.first_edge, place.first_terminal if place.rule != NO_RULE else 0):
+            edge = network.edges[i]
+            if is_call(edge.symbol) and callee(edge.symbol) == place.rule and not network.states[edge.target].tail:
+                return True
+    return False
+
+
 def certify(Network network, bint explain):
     """The machine, or else None or, to `explain`, why the grammar is not known to be regular."""
+    if not explain and nests_directly(network):
+        return None
     cdef Calls graph = Calls(network)
     cdef vector[int64_t] totals = vector[int64_t](graph.calls.size())
     cdef int64_t most = network.tables.lexicon.limits.chart_items

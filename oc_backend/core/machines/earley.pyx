@@ -36,8 +36,9 @@ cdef struct Wait:
     # An item of a position that called a rule, as it will be once that rule has ended.
     int rule
     Item item
-    bint is_top  # It is never climbed past. Else the tops on a cycle would depend on where a climb first met it.
-    bint climbing  # This and the span of `tops` are kept in the first of a rule's waits.
+    int end  # of the waits for that rule, at that position
+    uint8_t is_top  # It is never climbed past. Else the tops on a cycle would depend on where a climb first met it.
+    uint8_t climbing  # This and the span of `tops` are kept in the first of a rule's waits.
     int first_top
     int end_top
 
@@ -248,15 +249,14 @@ cdef class Earley(Chart):
                 low = middle + 1
             else:
                 high = middle
-        first[0] = low
-        while low < self.spans[item.link].end and self.waits[low].rule == rule:
-            low += 1
-        end[0] = low
+        first[0] = end[0] = low
+        if low < self.spans[item.link].end and self.waits[low].rule == rule:
+            end[0] = self.waits[low].end
         return 0
 
     cdef int list_waits(self, int position) except -1 nogil:
         cdef const Item* items = items_of(self, position)
-        cdef int first = self.waits.size(), i, at
+        cdef int first = self.waits.size(), end, i, at
         cdef bint is_top
         cdef Item after
         cdef RuleState place
@@ -270,11 +270,16 @@ cdef class Earley(Chart):
                         items[i].link == NO_LINK and self.cyclic[callee(edge.symbol)]
                     )
                     after = Item(edge.target, items[i].frame, carry(items[i], position))
-                    self.waits.push_back(Wait(callee(edge.symbol), after, is_top, False, 0, 0))
+                    self.waits.push_back(Wait(callee(edge.symbol), after, 0, is_top, False, 0, 0))
         if <size_t>position < self.before.positions:
             self.listed_positions.push_back(position)
         sort(self.waits.begin() + first, self.waits.end(), is_before)
         self.spans[position] = Range(first, self.waits.size())
+        end = self.waits.size()
+        for i in range(end - 1, first - 1, -1):
+            if i + 1 < end and self.waits[i].rule != self.waits[i + 1].rule:
+                end = i + 1
+            self.waits[i].end = end
         return 0
 
     cdef size_t nbytes(self) noexcept nogil:

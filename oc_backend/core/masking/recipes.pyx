@@ -34,7 +34,7 @@ from oc_backend.support.locks cimport assert_held
 
 cdef enum:
     UNTRACKED_VISITS = 32  # Most recipes have fewer, and need not look out for visiting a place twice.
-    MOST_WORK = 100_000  # A very ambiguous grammar needs more; the reader, which merges readings, then does better.
+    MOST_WORK = 200_000  # A very ambiguous grammar needs more; the reader, which merges readings, then does better.
     MOST_EXIT_WORK = 800_000  # likewise, of the tables that exits lead to
     VISIT_WORK = 20
     LOOKUP_WORK = 10

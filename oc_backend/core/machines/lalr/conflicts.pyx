@@ -72,6 +72,8 @@ cdef class Checker:
     cdef int reduce(self, const int* top, int size, Reduction reduction, int action) except -1:
         """Add the stacks that the reduction makes of every stack that ends in these cells."""
         cdef int base, _
+        if self.automaton.work < 0:
+            return 0
         if reduction.target == ACCEPTED:
             self.choices.push_back(Choice(END_OF_TEXT, action))
             return 0
@@ -86,6 +88,7 @@ cdef class Checker:
             self.bases.assign(self.wider.begin(), unique(self.wider.begin(), self.wider.end()))
         if self.stack.size() > MOST_EMPTY_RULES:
             self.automaton.work = -1
+        self.automaton.work -= self.bases.size()
         self.stack.push_back(0)
         for base in self.bases:
             self.stack[self.stack.size() - 2] = base
