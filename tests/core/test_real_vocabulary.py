@@ -83,3 +83,27 @@ def test_masks_under_rules_match_reading_each_token(compiler, seeds):
     for seed in seeds(1):
         for end in (text.index(b'b"]'), text.index(b'": null'), *random.Random(seed).sample(range(len(text)), 3)):
             check_mask(constraint, ByBytes(constraint), compiler.vocabulary, text[:end])
+
+
+@pytest.mark.parametrize(
+    ("items", "text"),
+    [
+        ({"type": "string"}, b'["st", "st'),
+        ({"type": "string", "maxLength": 3}, b'["", "st", "'),
+        ({"type": "array", "items": {"type": "string"}}, b'[["st"], ["st'),
+        ({"type": "array", "items": {"type": "string"}, "maxItems": 1}, b'[["st"], ["st'),
+        ({"type": "object"}, b'[{"st": 1}, {"st'),
+    ],
+)
+def test_masks_where_a_string_could_end_as_a_repeat(compiler, items, text):
+    constraint = compiler.json_schema({"type": "array", "items": items, "uniqueItems": True})
+    check_mask(constraint, ByBytes(constraint), compiler.vocabulary, text)
+
+
+def test_a_paragraph_of_ambiguous_emphasis_stays_within_the_limits(compiler):
+    """Each mark may open or close, so the work of a mask grows with the square of their number."""
+    rules = 'inline: TEXT | "*" inline+ "*" | "_" inline+ "_" | "`" TEXT "`"'
+    guide = compiler.grammar(f"start: inline+\n{rules}\nTEXT: /[^*_`]+/").guide()
+    for byte in b"a *b* c _d_ `e` *f _g_ h* " * 19:
+        token = compiler.vocabulary.tokens.index(bytes([byte]))
+        assert token in guide.allowed_tokens() and guide.advance(token)

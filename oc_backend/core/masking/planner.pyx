@@ -22,7 +22,7 @@ from oc_backend.core.rules.memory cimport IN_STRING, at_risk
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.tokens.parts cimport Part, add_part, clear_bit, has_bit, pack, set_bit, unpack
 from oc_backend.core.tokens.trie cimport (
-    HAS_PUNCTUATION, HAS_QUOTE, Entry, Node, is_text, labels_of, token_bytes, token_length,
+    HAS_PUNCTUATION, HAS_QUOTE, Entry, Node, child_of, is_text, labels_of, token_bytes, token_length,
 )
 from oc_backend.support.bytesets cimport NO_BYTE, ByteSet, has_byte, next_byte, share_bytes
 from oc_backend.support.interner cimport find, intern
@@ -203,8 +203,7 @@ cdef int gather(Planner self, Recipe* total) except -1 nogil:
     cdef Node* left = self.tokens.root
     cdef Node* node
     cdef size_t at
-    if is_at_risk(self.reader):
-        caution.at_risk, caution.repeats = True, self.reader.memory.is_repeat()
+    caution.at_risk = is_at_risk(self.reader) != 0
     caution.scarce = self.reader.memory is not None and self.reader.memory.cursor.top.is_scarce
     self.has_own_part = False
     self.recipes.clear()
@@ -231,7 +230,27 @@ cdef int gather(Planner self, Recipe* total) except -1 nogil:
         sort(parts.begin(), parts.end(), is_part_before)
         parts.erase(unique(parts.begin(), parts.end(), is_same_part), parts.end())
     if total.assumes_new:
-        total.assumes_new = share_bytes(&self.reader.memory.cursor.endings, &self.tokens.quoted)
+        total.assumes_new = share_bytes(&self.reader.memory.cursor.endings, &self.tokens.quoted) or ends_as_repeat(self)
+    return 0
+
+
+cdef inline bint ends_as_repeat(Planner self) noexcept nogil:
+    return is_at_risk(self.reader) and self.reader.memory.is_repeat()
+
+
+cdef int remove_closers(Planner self) except -1 nogil:
+    """Judge the tokens that start with a quote. Mostly the quote itself leads nowhere, and then none of them does."""
+    cdef const Node* closers = child_of(self.tokens.root, c'"')
+    cdef size_t count = self.reader.saved.size()
+    cdef bint may_close
+    cdef int token, i
+    save(self.reader)
+    may_close = self.reader.network.reads_tokens or (self.reader.step(c'"', ANY_ROLE) and is_live(self.reader))
+    unwind(self.reader, count)
+    for i in range(closers.total if closers else 0):
+        token = closers.entries[i].token
+        if is_planned(self, token) and not ((may_close or self.is_stop(token)) and is_allowed(self, token)):
+            self.plan.removed.push_back(token)
     return 0
 
 
@@ -247,7 +266,7 @@ cdef int remove_repeats(Planner self) except -1 nogil:
             ) and not is_allowed(self, token):
                 self.plan.removed.push_back(token)
         byte = next_byte(&endings, byte + 1)
-    return 0
+    return remove_closers(self) if ends_as_repeat(self) else 0
 
 
 cdef int settles(Reader reader, uint8_t byte) except -1 nogil:

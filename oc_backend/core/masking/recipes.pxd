@@ -20,7 +20,6 @@ cdef struct Caution:
     # What side memory could have to say about the tokens being sorted. It has no padding, so it is part of a key.
     # These come from side memory, as it stands before the token:
     uint8_t at_risk  # the value being read could turn out forbidden
-    uint8_t repeats  # ...and its string, if it ended here, would be a remembered one
     uint8_t end_refused  # the terminal's own rule would not let its string end here
     uint8_t scarce  # an array may have no value left for an item, here or once another has begun
     # These come from the part of the token that has been walked:
@@ -28,6 +27,7 @@ cdef struct Caution:
     uint8_t string_ended  # a string has ended, of which side memory knows nothing yet
     uint8_t key_ended  # an undeclared key has
     uint8_t memory_moved  # ...or anything else that could change what a governed terminal reads
+    uint8_t unused  # in place of padding
 
 
 cdef struct Opening:

@@ -94,9 +94,7 @@ cdef inline bint may_assume_new(const Terminal* terminal, Caution caution) noexc
     """Whether side memory can tell by one byte that the terminal's string, ending within the token, is new."""
     if not terminal.quoted:
         return False
-    if caution.at_risk:
-        return not caution.repeats and not caution.string_ended
-    return not caution.key_ended
+    return not (caution.string_ended if caution.at_risk else caution.key_ended)
 
 
 cdef inline bint is_doubtful(const Terminal* terminal, Caution caution) noexcept nogil:
@@ -120,7 +118,7 @@ cdef inline bint may_be_refused(const Terminal* terminal, Caution caution) noexc
 
 cdef inline Caution caution_after(const Terminal* terminal, Caution caution, bint within_token) noexcept nogil:
     """The caution once the terminal has ended, within the token or just before it."""
-    caution.repeats = caution.end_refused = False
+    caution.end_refused = False
     if within_token and terminal.quoted:
         caution.string_ended = True
         caution.key_ended |= terminal.roles & UNDECLARED_KEY != 0
@@ -477,8 +475,8 @@ cdef class Recipes:
         """Add what the structure allows the thread, by where it leads. It assumes nothing of side memory."""
         cdef const Terminal* terminal = &self.network.terminals[self.machine.starts[thread.start].terminal]
         cdef Caution caution = Caution(
-            at_risk, repeats=True, end_refused=False, scarce=True, in_doubt=True, string_ended=True, key_ended=True,
-            memory_moved=True,
+            at_risk, end_refused=False, scarce=True, in_doubt=True, string_ended=True, key_ended=True,
+            memory_moved=True, unused=False,
         )
         cdef const Table* table = NULL
         cdef Making making
