@@ -1,6 +1,7 @@
 """Builds the Cython modules. OC_SANITIZE names sanitizers, such as address,undefined, and turns assertions on.
 
 Each .pyx is compiled, and each .py that has a .pxd beside it. Such a .pxd gives the types that Cython works with.
+Such a .py has no `match` statement, as Cython 3 turns some into code that crashes.
 """
 
 import os

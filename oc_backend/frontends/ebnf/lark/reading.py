@@ -468,13 +468,14 @@ class Lark(Dialect):
 
     def substring(self, at: int) -> Substring:
         fields = self.source.json()
-        match [pair for pair in fields.items() if pair[1] is not None] if isinstance(fields, dict) else None:
-            case [("substring_chars", str(text))]:
-                return Substring(text)
-            case [("substring_words", str(text))]:
-                return Substring(words_of(text))
-            case [("substring_chunks", list(chunks))] if set(map(type, chunks)) <= {str}:
-                return Substring(tuple(chunks))
+        given = [pair for pair in fields.items() if pair[1] is not None] if isinstance(fields, dict) else []
+        name, value = given[0] if len(given) == 1 else ("", None)
+        if name == "substring_chars" and isinstance(value, str):
+            return Substring(value)
+        if name == "substring_words" and isinstance(value, str):
+            return Substring(words_of(value))
+        if name == "substring_chunks" and isinstance(value, list) and set(map(type, value)) <= {str}:
+            return Substring(tuple(value))
         detail = "%regex takes one of substring_chars, substring_words and substring_chunks"
         raise UnsupportedError(detail, self.source.where(at))
 
