@@ -131,6 +131,31 @@ def test_a_masks_limits_fire_at_the_same_token_warm_or_cold(limit, kind, spec):
     assert counts[0] == counts[2] > 0
 
 
+def test_reading_a_token_pays_for_its_derivatives_warm_or_cold():
+    compiler = oc.Compiler(vocabulary_of([b"a", b"a" * 40]), limits=oc.Limits(step_work=20_000))
+    constraint = compiler.regex("([a-z]{20,23}|[a-z]{2,200}[0-9]|a){20,200}")
+    for _ in range(2):
+        at_once, by_bytes = constraint.guide(), constraint.guide()
+        assert not at_once.advance(2) and "step_work" in str(at_once.error)
+        assert all(by_bytes.advance(1) for _ in range(40))
+
+
+def test_a_token_pays_once_for_a_state_that_it_stays_in():
+    vocabulary = vocabulary_of([b"-", b"-" * 500])
+    overlapping = "|".join(f"[{chr(0x100 + i)}-{chr(0x200 + i)}]{i}" for i in range(40))
+
+    def takes(token, work):
+        return (
+            oc.Compiler(vocabulary, limits=oc.Limits(step_work=work))
+            .regex(f"(-|{overlapping})*")
+            .guide()
+            .advance(token)
+        )
+
+    assert not takes(1, 1000)
+    assert takes(2, 20_000)
+
+
 @pytest.mark.parametrize("order", ["flexible", "any"])
 def test_unique_items_with_many_fixed_fields_need_no_limit(compiler, order):
     items = [{"name": name, **{f"f{i}": i for i in range(20)}} for name in "abc"]

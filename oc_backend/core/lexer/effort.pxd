@@ -26,10 +26,9 @@ cdef struct Spot:
 cdef inline const Transitions* visit(Lexicon lexicon, Effort* effort, PatternState* state) except NULL nogil:
     # A state's transitions. Each build pays for them once, whether they are new or not.
     cdef const Transitions* onward = transitions_of(lexicon, state)
-    cdef int steps
+    cdef int steps = state.derivative_steps
     if state.notes.build != effort.build:
         state.notes = Notes(effort.build, 0, 0, 0)
-        steps = state.options[0].effort if state.phase == AT_CHAR else 0
         effort.work += STATE_WORK + DERIVATIVE_WORK * steps + max(steps - SMALL_DERIVATIVE, 0)
     return onward
 

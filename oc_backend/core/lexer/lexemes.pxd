@@ -44,6 +44,7 @@ cdef struct PatternState:
     uint8_t phase
     uint8_t encoding
     uint8_t accepting
+    int derivative_steps  # what its transitions took to derive; it is published with them
 
 
 cdef struct Transitions:

@@ -181,6 +181,7 @@ cdef int read_char(
     cdef PatternState* target
     cdef uint64_t leaves = BROKEN
     cdef bint may_loop = False
+    state.derivative_steps = facts.effort
     for i in range(facts.move_count):
         move = facts.moves[i]
         if lexicon.expressions.facts[move.target].live:

@@ -37,6 +37,8 @@ cdef class Reader:
     cdef size_t work  # toward `step_work`; see `begin_step`
     cdef FactSet live  # the places that searches of this step have found a way out of...
     cdef FactSet dead  # ...and those that have none
+    cdef FactSet paid  # the pattern states whose large derivatives it has been charged for...
+    cdef size_t paid_step  # ...in this step of the machine
     # What the last byte did.
     cdef vector[int] reached  # the positions at which terminals ended before it
     cdef vector[int] passed  # the checks that allowed the end of a value there

@@ -9,10 +9,11 @@ points need no lock.
 """
 
 cimport cython
+from libc.stdint cimport uint64_t
 from libc.string cimport memcmp
 from libcpp.algorithm cimport binary_search, is_sorted, sort, unique
 
-from oc_backend.core.lexer.lexemes cimport AFTER_QUOTE
+from oc_backend.core.lexer.lexemes cimport AFTER_QUOTE, PatternState, transitions_of
 from oc_backend.core.machines.machine cimport Position
 from oc_backend.core.machines.threads cimport (
     add_next_bytes, begin_thread, find_barred_bytes, is_out_of_tokens, is_whole, may_come, position_after,
@@ -21,6 +22,7 @@ from oc_backend.core.machines.threads cimport (
 from oc_backend.core.network.network cimport (
     DICTATED, IN_JSON, PATTERN, QUOTE, SUBSTRING, TOKENS, WORDS, has_roles, is_among,
 )
+from oc_backend.core.rules.facts cimport holds, learn
 from oc_backend.core.rules.memory cimport is_risky
 from oc_backend.core.rules.rule cimport Rule
 from oc_backend.core.tokens.parts cimport has_bit
@@ -28,11 +30,13 @@ from oc_backend.core.tokens.suffixes cimport STARTS_CHUNK, Suffixes
 from oc_backend.core.tokens.trie cimport is_text, token_bytes, token_length
 from oc_backend.grammar.terminals cimport SPELLS_TOKENS
 from oc_backend.support.bytesets cimport add_bytes, fill_bytes, has_byte
+from oc_backend.support.integers cimport mix
 from oc_backend.support.locks cimport assert_held
 
 cdef enum:
     MOST_HISTORIES = 16
     MOST_HISTORY_BYTES = 1 << 20
+    LARGE_DERIVATIVE = 1000  # steps. Keeping count of smaller ones would slow every ordinary pattern.
 
 
 cdef cppclass History:
@@ -94,8 +98,29 @@ cdef inline int may_end_before(
     return not find_barred_bytes(self.network.tables.lexicon, terminal, thread, &barred) or not has_byte(barred, byte)
 
 
+cdef int pay_for_large_derivative(Reader self, const PatternState* state) except -1 nogil:
+    """Like a shift, it counts once in each step of the machine, whether it is new or not."""
+    cdef uint64_t member = mix(0, state.number)
+    if self.paid_step != self.machine.step:
+        self.paid_step = self.machine.step
+        forget(&self.paid, 0)
+    if holds(&self.paid, member):
+        return 0
+    learn(&self.paid, member)
+    return spend(self, state.derivative_steps)
+
+
+cdef inline int derive(Reader self, PatternState* state) except -1 nogil:
+    """Make the transitions of a thread's state, if it has one, and pay for them. A mask may not have needed them."""
+    if not state:
+        return 0
+    transitions_of(self.network.tables.lexicon, state)
+    return pay_for_large_derivative(self, state) if state.derivative_steps > LARGE_DERIVATIVE else 0
+
+
 cdef inline int step_thread(Reader self, const Terminal* terminal, Thread thread, uint8_t byte) except -1 nogil:
     """Add the thread's successor, if it has one."""
+    derive(self, thread.state)
     if terminal.kind == PATTERN:
         if is_out_of_tokens(terminal, &thread) or not step_pattern(self.network.tables.lexicon, &thread, byte):
             return False
@@ -343,6 +368,7 @@ cdef class Reader:
         for i in range(self.first, self.threads.size()):
             thread = &self.threads[i]
             terminal = terminal_of(self, thread.start)
+            derive(self, thread.state)
             if terminal.kind == DICTATED:
                 (<Rule>self.program.rules[terminal.own_check]).add_next_bytes(self.memory, thread, found)
             elif terminal.kind != TOKENS:
