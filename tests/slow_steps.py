@@ -1,7 +1,8 @@
 """Searches for slow steps on the Llama 3 vocabulary: `make fuzz-steps ARGS="--minutes 30"`.
 
 It draws grammars, counted and nested patterns and unique composite values, and walks each at random. A step is a mask
-and an advance, in CPU time, cold. It prints each new worst, and fails if that passes the bound.
+and an advance, in CPU time, cold. It prints each new worst, and each that passes the bound and so fails the search.
+A virtual machine can take microseconds to give a process a fresh page, so it prints the step's page faults too.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import random
 import sys
 from collections import Counter
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
 from time import monotonic, thread_time
 
 import numpy as np
@@ -76,9 +78,10 @@ def unique(rng):
 
 
 def walk(guide, bitmask, rng):
-    """The slowest step in milliseconds. Low ids are the common tokens, and keep a walk in the usual ways."""
-    worst = 0.0
+    """The slowest step's milliseconds and page faults. Low ids are common tokens, and keep a walk in the usual ways."""
+    worst = (0.0, 0)
     for _ in range(150):
+        faults = getrusage(RUSAGE_SELF).ru_minflt
         started = thread_time()
         guide.fill_bitmask(bitmask, 0)
         spent = thread_time() - started
@@ -87,11 +90,12 @@ def walk(guide, bitmask, rng):
         token = 32 * word + rng.choice([bit for bit in range(32) if int(bitmask[0, word]) >> bit & 1])
         started = thread_time()
         taken = guide.advance(token)
-        worst = max(worst, spent + thread_time() - started)
+        spent += thread_time() - started
+        worst = max(worst, (spent * 1000, getrusage(RUSAGE_SELF).ru_minflt - faults))
         assert taken or guide.error is not None
         if guide.error is not None or guide.is_finished():
             break
-    return worst * 1000
+    return worst
 
 
 def main():
@@ -111,12 +115,15 @@ def main():
         except oc.ConstraintError:
             outcomes[make.__name__, "refused"] += 1
             continue
-        slowest = walk(guide, bitmask, rng)
+        slowest, faults = walk(guide, bitmask, rng)
         outcomes[make.__name__, "stopped by a limit" if guide.error else "walked"] += 1
         outcomes[make.__name__, "over the bound"] += slowest > MOST_MS
-        if slowest > worst:
-            worst = slowest
-            print(f"{worst:.1f} ms, seed {seed - 1}, {guide.error}: {json.dumps(spec)[:400]}", flush=True)
+        if slowest > min(worst, MOST_MS):
+            worst = max(worst, slowest)
+            print(
+                f"{slowest:.1f} ms, {faults} page faults, seed {seed - 1}, {guide.error}: {json.dumps(spec)[:400]}",
+                flush=True,
+            )
     print(f"worst step {worst:.1f} ms;", ", ".join(f"{' '.join(key)} {n}" for key, n in sorted((+outcomes).items())))
     return worst > MOST_MS
 

@@ -17,6 +17,7 @@ from oc_backend.frontends.json_schema.plan.plans import NeedsImports
 from oc_backend.frontends.json_schema.read.settings import has_settings, may_hold_settings, split_settings
 from oc_backend.frontends.json_schema.rules import imports as binding
 from oc_backend.limits import Limits
+from oc_backend.support.collector import hidden
 from oc_backend.vocabulary import Vocabulary
 
 _DEFAULT_LIMITS = Limits()
@@ -138,9 +139,10 @@ class Compiler:
 
     def _lower(self, source: Source) -> _Entry:
         try:
-            return _Entry(source, (self._lower_isolated or sources.lower)(source, self.limits, self._lowered))
+            lowered = hidden((self._lower_isolated or sources.lower)(source, self.limits, self._lowered))
         except NeedsImports:
             return _Entry(source, None)
+        return hidden(_Entry(source, lowered))
 
     def _lowered(self, source: Source) -> Lowered:
         lowered = self._entry(source).lowered
@@ -152,7 +154,7 @@ class Compiler:
         entry = entry or self._entry(source)
         if entry.constraint is None:
             assert entry.lowered is not None
-            entry.constraint = Constraint(entry.lowered, (), self._generations)
+            entry.constraint = hidden(Constraint(entry.lowered, (), self._generations))
         return entry.constraint
 
     def _bound(self, source: Source, imports: Any) -> Constraint:

@@ -134,7 +134,7 @@ def test_a_cached_constraint_gives_the_cycle_collector_little_to_visit(compiler)
     before = tracked()
     for number in range(100):
         compiler.json_schema({"properties": {f"k{number}": RECORD, "list": {"items": RECORD}}})
-    assert tracked() - before < 100 * 6
+    assert tracked() - before < 100
 
 
 def test_a_dropped_compiler_frees_its_constraints(byte_vocabulary):

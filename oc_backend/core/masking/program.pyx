@@ -80,7 +80,7 @@ cdef int add_origin(Network network, Machine machine) except -1:
 
 
 @cython.final
-@cython.no_gc_clear  # It needs its tables to the end.
+@cython.no_gc  # See `support.collector`. It also needs its tables to the end.
 cdef class Program:
     def __cinit__(self, grammar, bound, Tables tables not None, str tier=None):
         """`bound` has, for each slot, the strings that it allows, or as a JSON array the values that it forbids."""

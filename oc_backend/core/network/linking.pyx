@@ -143,7 +143,7 @@ cdef class Linker:
         return self.load_dictated(terminal)
 
     cdef int add_check(self, check) except -1:
-        self.network.checks.append(check)
+        self.network.checks.append(hide(check))
         return len(self.network.checks) - 1
 
     cdef int add_checks(self, tuple numbers) except -1:
